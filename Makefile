@@ -22,7 +22,8 @@ check: .venv/.dev
 # The outside programs that some tests drive. The tests look for them here before they look on PATH.
 programs: .venv/.dev
 	npm install --prefix .tools/programs --silent --no-audit --no-fund --no-package-lock \
-		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 aws-cdk@2.1149.0
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 aws-cdk@2.1149.0 \
+		opencode-ai@1.19.5 @mariozechner/pi-coding-agent@0.73.1
 	test -d $(CONDA) || micromamba create --quiet --yes --prefix $(CONDA) --channel conda-forge \
 		opensearch=3.5.0 python=3.13
 	PATH="$$PATH:$(CONDA)/bin" $(BIN)/python -m layers.build arm64 x86_64

@@ -77,5 +77,16 @@ def device_id() -> str:
     return str(known)
 
 
+def device_key() -> str:
+    """Tells this device from another of the same name."""
+    if not read("key.json").get("key"):
+        from agent_recall.device.locks import Lock
+
+        with Lock(path("state", "key.lock")):
+            if not read("key.json").get("key"):
+                write({"key": os.urandom(16).hex()}, "key.json")
+    return str(read("key.json")["key"])
+
+
 def is_disabled() -> bool:
     return os.environ.get("AGENT_RECALL_DISABLED", "").strip().lower() in ("1", "true", "yes", "on")
