@@ -40,15 +40,23 @@ class Place:
 def locate(folder: str) -> Place:
     if named := os.environ.get("AGENT_RECALL_PROJECT", "").strip():
         return Place(named[:128])
-    folder = os.path.realpath(folder)
-    # Outside git, an agent that steps into a sub-folder is still in the project that it was started in.
-    started_in = os.path.realpath(os.environ.get("CLAUDE_PROJECT_DIR") or folder)
-    root, remote = _repository(folder) or (started_in if _is_within(folder, started_in) else folder, None)
-    name = os.path.basename(root).removesuffix(".git").strip()[:128] or "root"
-    facts = {"name": name, "device": home.device_id(), "path": root, **({"remote": remote} if remote else {})}
-    # A file name need not be valid Unicode, but what we send must be.
-    workspace = {key: value.encode("utf-8", "replace").decode() for key, value in facts.items()}
+    workspace = of_folder(folder, os.environ.get("CLAUDE_PROJECT_DIR"))
     return Place(workspace["name"], workspace)
+
+
+def of_folder(folder: str, started_in: str | None = None) -> dict[str, str]:
+    """Outside git, an agent that steps into a sub-folder is still in the project that it was started in."""
+    folder = os.path.realpath(folder)
+    started_in = os.path.realpath(started_in or folder)
+    root, remote = _repository(folder) or (started_in if is_within(folder, started_in) else folder, None)
+    return described(os.path.basename(root), home.device_id(), root, remote)
+
+
+def described(name: str, device: str, path: str, remote: str | None) -> dict[str, str]:
+    name = name.removesuffix(".git").strip()[:128] or "root"
+    facts = {"name": name, "device": device, "path": path, **({"remote": remote} if remote else {})}
+    # A file name need not be valid Unicode, but what we send must be.
+    return {key: value.encode("utf-8", "replace").decode() for key, value in facts.items()}
 
 
 def normalise_remote(url: str) -> str | None:
@@ -66,7 +74,7 @@ def normalise_remote(url: str) -> str | None:
     return f"{host}/{path.partition('?')[0].strip('/').removesuffix('.git')}".lower()
 
 
-def _is_within(folder: str, parent: str) -> bool:
+def is_within(folder: str, parent: str) -> bool:
     return os.path.join(folder, "").startswith(os.path.join(parent, ""))
 
 

@@ -134,6 +134,10 @@ _RULES: list[tuple[tuple[str, ...], str, Callable[[Match[str]], str]]] = [
 ]
 
 
+def patterns() -> list[str]:
+    return [pattern for _, pattern, _ in _RULES]
+
+
 class Redactor:
     def __init__(self, compile_pattern: Callable[[str], Pattern[str]]) -> None:
         self._compile = compile_pattern

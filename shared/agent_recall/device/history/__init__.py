@@ -1,0 +1,1 @@
+"""Carries sessions between the agents' own files and the server."""
