@@ -1,0 +1,149 @@
+"""Hermes: one SQLite database for each profile. A session becomes a `session` record and its `message`s."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from agent_recall.device.sources.base import Place, Source, Transcript
+from agent_recall.device.sources.foreign import columns, decoded, select
+from agent_recall.device.sources.machine import File, Machine
+from agent_recall.device.sources.parser import Parser, Record, number, text_of, without_elements
+
+_SESSION = """id title model model_config cwd git_branch parent_session_id started_at end_reason
+api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens"""
+_MESSAGE = "id role content tool_calls tool_call_id timestamp active compacted display_kind"
+_STRUCTURED = "\0json:"
+_SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
+_SUMMARY_END = re.compile(r"--- END OF CONTEXT SUMMARY[^\n]*---")
+_SKILL = re.compile(r'\[(?:IMPORTANT|SYSTEM): The user has invoked the "([^"]+)"')
+_SKILL_WORDS = "instruction alongside the skill invocation: "
+_NOT_SPEECH = (
+    *("[IMPORTANT: ", "[SYSTEM: ", "[System: ", "Review the conversation above and "),
+    "You've reached the maximum number of tool-calling iterations",
+)
+
+
+class HermesParser(Parser):
+    def take(self, record: Record) -> None:
+        if record["type"] == "session":
+            return self._session(record)
+        self.when(record.get("timestamp"))
+        self.mark("before")
+        self._message(record, str(record["id"]))
+        return self.rewind("before") if record.get("undone") else None
+
+    def _session(self, session: Record) -> None:
+        """Only totals are kept, and the output has the reasoning in it."""
+        self.when(session.get("started_at"))
+        self.facts.update(
+            id=session["id"],
+            title=session.get("title"),
+            cwd=session.get("cwd"),
+            branch=session.get("git_branch"),
+            parentId=decoded(session.get("model_config")).get("_delegate_from"),
+            continues=session.get("continues"),
+        )
+        self.spend(
+            session.get("model"),
+            None,
+            input=session.get("input_tokens"),
+            cacheRead=session.get("cache_read_tokens"),
+            cacheWrite=session.get("cache_write_tokens"),
+            output=session.get("output_tokens"),
+        )
+        for entry in self.spent:
+            entry["requests"] = number(session.get("api_call_count")) or 1
+
+    def _message(self, message: Record, name: str) -> None:
+        role, text = message["role"], text_of(message.get("content")).strip()
+        if role == "tool":
+            self.result(text, message.get("tool_call_id"), name)
+            return
+        if text.startswith(_SUMMARIES):  # A real message can follow in the same row.
+            summary, *rest = _SUMMARY_END.split(text, 1)
+            self.say("system", summary, f"{name}:summary", kind="summary")
+            text = "".join(rest).strip()
+        if role == "user" and message.get("display_kind") != "hidden":
+            self._speech(without_elements(text, "memory-context"), name)
+        elif role == "assistant":
+            self.say("assistant", text, name)
+            for position, call in enumerate(json.loads(message.get("tool_calls") or "null") or []):
+                function = call.get("function", call)
+                self.call(function["name"], function.get("arguments"), call.get("id"), f"{name}:{position}")
+
+    def _speech(self, text: str, name: str) -> None:
+        text = text.partition("\n\n[New message]\n")[2] or text
+        if skill := _SKILL.match(text):
+            _, has_words, words = text.rpartition(_SKILL_WORDS)
+            if not has_words:
+                return self.say("system", f"/{skill[1]}", name, kind="notice")
+            text = f"/{skill[1]} {words.partition('[Runtime note:')[0]}"
+        if text.startswith(_NOT_SPEECH):
+            return self.say("system", text, name, kind="notice")
+        return self.prompt(text, name)
+
+
+def _rows(database: sqlite3.Connection, session: Record) -> Iterator[Record]:
+    """Compaction retires rows and inserts copies of the latest, with their times and shortened results."""
+    yield {"type": "session", **session}
+    messages: dict[object, Record] = {}
+    retired: dict[object, object] = {}
+    for row in select(database, "messages", _MESSAGE, "WHERE session_id = ? ORDER BY id", session["id"]):
+        is_active, is_compacted = row.pop("active", 1), row.pop("compacted", 0)
+        same = (
+            row.get("role"),
+            row.get("timestamp"),
+            row.get("tool_call_id") or row.get("content"),
+            row.get("tool_calls"),
+        )
+        key = retired.get(same, row["id"])
+        if not is_active:
+            retired[same] = key
+        first = messages.setdefault(key, {"type": "message", **row, "undone": True})
+        first["undone"] = first["undone"] and not (is_active or is_compacted)
+    for message in messages.values():
+        if str(message.get("content")).startswith(_STRUCTURED):  # Decoded here, so that images are found.
+            value = message["content"].removeprefix(_STRUCTURED)
+            message["content"] = decoded(f'{{"content": {value}}}').get("content", value)
+        yield message
+
+
+def _transcripts(machine: Machine, file: File) -> Iterable[Transcript]:
+    database = machine.database(file.path)
+    present = columns(database, "messages")
+    if not {"id", "session_id", "role"} <= present or "id" not in columns(database, "sessions"):
+        raise ValueError("it lacks Hermes's tables of sessions and messages")
+    live = "total(active)" if "active" in present else "0"
+    query = f"SELECT session_id, count(*), max(id), {live} FROM messages GROUP BY 1"
+    sizes = {session: size for session, *size in database.execute(query)}
+    sessions = {row["id"]: row for row in select(database, "sessions", _SESSION) if "id" in row}
+    for session in sessions.values():
+        parent = sessions.get(session.get("parent_session_id"), {})
+        links = decoded(session.get("model_config"))
+        is_apart = parent.get("id") in map(links.get, ("_delegate_from", "_branched_from", "_reset_from"))
+        if parent.get("end_reason") == "compression" and not is_apart:
+            session["continues"] = parent["id"]
+    return [
+        Transcript(file, rows=partial(_rows, database, session), part=name, stamp=[session, sizes[name]])
+        for name, session in sessions.items()
+        if name in sizes
+    ]
+
+
+def _places(machine: Machine) -> list[Place]:
+    """Its folder also holds its own installation, which is too large to search."""
+    root = machine.folder("HERMES_HOME", ".hermes")
+    return [Place(root, r"state\.db", 1), Place(f"{root}/profiles", r"[^/]+/state\.db", 2)]
+
+
+SOURCE = Source(
+    "hermes",
+    "Hermes",
+    _places,
+    HermesParser,
+    lambda path, _: path.endswith("/state.db"),
+    _transcripts,
+    resume=("hermes", "--resume"),
+)
