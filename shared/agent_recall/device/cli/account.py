@@ -91,15 +91,21 @@ def login(
 @app.command()
 def logout() -> None:
     """Revoke this device's tokens, and forget its server."""
+    from agent_recall.device.runner.enrolment import enrolled_with, give_up
+
     settings = home.read(home.SETTINGS)
     if not settings.get("token"):
         return say("This device is not signed in.")
+    server = enrolled_with(settings["url"])
+    # First, so that a runner does not take the loss of its token for the device's removal.
+    home.update_settings(url=None, token=None, agentToken=None, local=True, capture=True)
+    with suppress(Unreachable):  # Said below.
+        give_up(server)
     try:
         for secret in filter(None, [settings.get("agentToken"), settings["token"]]):
             Client(settings["url"], secret).request("POST", "/api/auth/revoke")
     except (ApiError, Unreachable) as error:
         note(f"The tokens could not be revoked. {error}")
-    home.update_settings(url=None, token=None, agentToken=None, local=True, capture=True)
     return say("Signed out.")
 
 

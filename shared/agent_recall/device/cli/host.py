@@ -31,6 +31,7 @@ _DRAIN_SECONDS = 30
 @app.command()
 def serve(host: Host = None, port: Port = None) -> None:
     """Run the server on this machine."""
+    from agent_recall.device.runner import build_runner
     from agent_recall.server.local import running
     from agent_recall.server.settings import Settings
 
@@ -40,7 +41,11 @@ def serve(host: Host = None, port: Port = None) -> None:
     logging.basicConfig(level=logging.ERROR, handlers=[held])
     logging.getLogger("agent_recall").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt, typer.Abort), running(settings, _enrol_device) as server:
+    with (
+        suppress(KeyboardInterrupt, typer.Abort),
+        running(settings, _enrol_device) as server,
+        build_runner().beside(server.url),
+    ):
         say(f"Agent Recall is running at {server.public_url}, with its data in {settings.home}.")
         say(f"Sign in (this link works once): {server.sign_in_link()}")
         if settings.host not in ("127.0.0.1", "localhost", "::1") and not server.public_url.startswith(

@@ -1,0 +1,1 @@
+"""A user's devices, and the jobs that their runners take."""

@@ -1,0 +1,172 @@
+"""Jobs for devices. A lapse or an expiry follows from the clock when a job is read, so nothing sweeps."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent_recall.features.accounts.tokens import TokenService
+from agent_recall.features.runners.devices import Devices
+from agent_recall.features.runners.models import WAIT_SECONDS, Job, JobDraft, Lease, Outcome, Poll, Renewal
+from agent_recall.kernel.clock import DAY, Clock, to_seconds, to_stamp
+from agent_recall.kernel.errors import Conflict, Invalid, NotFound, TooMany
+from agent_recall.kernel.ids import digest, new_id
+from agent_recall.kernel.schema import describe
+from agent_recall.kernel.scope import Scope
+from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table, Write, until_settled
+
+LEASE_SECONDS = 60
+MAX_ATTEMPTS = 3
+_MOST_OPEN = 100
+_KEPT_SECONDS = 7 * DAY
+
+
+def _key(scope: Scope, job_id: str) -> Key:
+    return Key(f"JOB#{scope.user_id}#{digest(job_id)}", "HEAD")
+
+
+def _partition(name: str, scope: Scope, device_id: str) -> str:
+    return f"{name}#{scope.user_id}#{digest(device_id)}"
+
+
+def _ended(job: Job, at: str, status: str, **fields: object) -> Job:
+    return job.model_copy(update={"status": status, "finished_at": at, "due_at": None, **fields})
+
+
+def _as_of(job: Job, now: str) -> Job:
+    if job.due_at is None or now < job.due_at:
+        return job
+    if job.status == "queued":
+        return _ended(job, job.due_at, "expired", error="The device did not take this job in time.")
+    if job.attempt >= MAX_ATTEMPTS:
+        return _ended(job, job.due_at, "failed", error=f"The device fell silent {job.attempt} times.")
+    due = to_stamp(datetime.fromisoformat(job.due_at) + timedelta(seconds=job.wait_seconds))
+    return _as_of(job.model_copy(update={"status": "queued", "due_at": due, "progress": None}), now)
+
+
+class RunnerService:
+    def __init__(self, table: Table, tokens: TokenService, clock: Clock) -> None:
+        self.devices = Devices(table, tokens, clock)
+        self._table = table
+        self._clock = clock
+
+    def submit(
+        self,
+        scope: Scope,
+        device: str,
+        kind: str,
+        arguments: Mapping[str, Any],
+        *,
+        wait_seconds: int = WAIT_SECONDS,
+    ) -> Job:
+        """Queue a job for a device, given by its id or a name that only it has."""
+        target = self.devices.find(scope, device)
+        try:
+            draft = JobDraft(kind=kind, arguments=dict(arguments), wait_seconds=wait_seconds)
+        except ValidationError as error:
+            raise Invalid(describe(error.errors())) from None
+        if kind not in target.kinds:
+            raise Conflict(
+                f"{target.name} does not allow this kind of work. "
+                f"To allow it, run there: agent-recall runner allow --kind {kind}"
+            )
+        if self._table.count(_partition("OPEN", scope, target.id)) >= _MOST_OPEN:
+            raise TooMany(f"{target.name} has {_MOST_OPEN} jobs to do. Wait for them, or cancel some.")
+        now, due = self._clock.stamp(), self._clock.stamp(wait_seconds)
+        job = Job(**dict(draft), id=new_id(), device_id=target.id, created_at=now, due_at=due)
+        return self._store(scope, None, job)
+
+    def job(self, scope: Scope, job_id: str) -> Job:
+        scope.require("all")
+        return self._read(scope, job_id)[1]
+
+    def jobs(self, scope: Scope, device: str, limit: int) -> list[Job]:
+        partition = _partition("JOBS", scope, self.devices.find(scope, device).id)
+        return list(
+            map(self._current, self._table.query(partition, index="gsi1", descending=True, limit=limit))
+        )
+
+    def cancel(self, scope: Scope, job_id: str) -> Job:
+        """A runner learns of it when it next renews. A finished job stays as it is."""
+        scope.require("all")
+
+        def attempt() -> Job:
+            item, job = self._read(scope, job_id)
+            if job.finished_at:
+                return job
+            return self._store(scope, item, _ended(job, self._clock.stamp(), "cancelled"))
+
+        return until_settled(attempt)
+
+    def remove_device(self, scope: Scope, device: str) -> None:
+        device_id = self.devices.find(scope, device).id
+        self.devices.remove(scope, device_id)
+        for _, job in self._open(scope, device_id):
+            self.cancel(scope, job.id)
+
+    def lease(self, scope: Scope, device_id: str, poll: Poll) -> Lease:
+        """Give the runner the oldest job that it has room for."""
+        self.devices.heartbeat(scope, device_id, poll.kinds)
+        for item, job in self._open(scope, device_id):
+            if job.status == "queued" and job.kind not in poll.busy:
+                with suppress(ConditionFailed):  # Another runner took it, or it was cancelled.
+                    taken = self._held(job, attempt=job.attempt + 1)
+                    return Lease(job=self._store(scope, item, taken), lease_seconds=LEASE_SECONDS)
+        return Lease(job=None, lease_seconds=LEASE_SECONDS)
+
+    def renew(self, scope: Scope, job_id: str, renewal: Renewal) -> Job:
+        def attempt() -> Job:
+            item, job = self._leased(scope, job_id, renewal.attempt)
+            return self._store(scope, item, self._held(job, progress=renewal.progress or job.progress))
+
+        return until_settled(attempt)
+
+    def finish(self, scope: Scope, job_id: str, outcome: Outcome) -> Job:
+        def attempt() -> Job:
+            item, job = self._leased(scope, job_id, outcome.attempt)
+            status = "failed" if outcome.error else "succeeded"
+            done = _ended(job, self._clock.stamp(), status, result=outcome.result, error=outcome.error)
+            return self._store(scope, item, done)
+
+        return until_settled(attempt)
+
+    def _held(self, job: Job, **fields: object) -> Job:
+        return job.model_copy(
+            update={"status": "running", "due_at": self._clock.stamp(LEASE_SECONDS), **fields}
+        )
+
+    def _leased(self, scope: Scope, job_id: str, attempt: int) -> tuple[Item, Job]:
+        item, job = self._read(scope, job_id)
+        self.devices.heartbeat(scope, job.device_id)
+        if (job.status, job.attempt) != ("running", attempt):
+            raise Conflict(f"This lease has ended, and the job is now {job.status}. Stop working on it.")
+        return item, job
+
+    def _current(self, item: Item) -> Job:
+        return _as_of(Job.model_validate(item.data), self._clock.stamp())
+
+    def _read(self, scope: Scope, job_id: str) -> tuple[Item, Job]:
+        if (item := self._table.get(_key(scope, job_id))) is None:
+            raise NotFound("You have no job with this id. Finished jobs are kept for a week.")
+        return item, self._current(item)
+
+    def _open(self, scope: Scope, device_id: str) -> Iterator[tuple[Item, Job]]:
+        keys = [
+            _key(scope, mark.data["id"]) for mark in self._table.query(_partition("OPEN", scope, device_id))
+        ]
+        items = self._table.get_many(keys)
+        return ((items[key], self._current(items[key])) for key in keys if key in items)
+
+    def _store(self, scope: Scope, seen: Item | None, job: Job) -> Job:
+        """Unfinished jobs have a mark in a partition of their own, so that a poll reads no others."""
+        order = f"{job.created_at}#{job.id}"
+        mark = Key(_partition("OPEN", scope, job.device_id), order)
+        # When it ends if nobody touches it again.
+        end = to_seconds(_as_of(job, "9999").finished_at or job.created_at)
+        marking: Write = Delete(mark) if job.finished_at else Put(Item(mark, {"id": job.id}, expires=end))
+        listed = Key(_partition("JOBS", scope, job.device_id), order)
+        item = Item(_key(scope, job.id), job.model_dump(by_alias=False), listed, expires=end + _KEPT_SECONDS)
+        self._table.transact(Put.over(seen, item), marking)
+        return job
