@@ -14,6 +14,10 @@ from pathlib import Path
 
 import pytest
 
+# Before any test runs: moto does not intercept a boto3 session that was made before its import.
+from moto import mock_aws
+from moto.core.botocore_stubber import BotocoreStubber
+
 from tests.support.tools import eventually, free_port, program
 
 _JAVA_OPTIONS = """-Xms512m
@@ -93,12 +97,67 @@ def embedding_service():
         yield service
 
 
+class ChatService:
+    """Anthropic, OpenAI and Bedrock. Each reads 100 tokens, 40 of them cached, and writes 10."""
+
+    def __init__(self):
+        self.requests, self.text = [], "OK"
+        #: `done`, `cut` or `refused`.
+        self.ending = "done"
+        #: Statuses and bodies to answer with first.
+        self.script = []
+
+    def __call__(self, request, body):
+        asked = json.loads(body)
+        self.requests.append({"path": request.path, "headers": request.headers, "body": asked})
+        routes = {
+            "/v1/messages": self.messages,
+            "/v1/chat/completions": self.chat,
+            "/converse": self.converse,
+        }
+        route = next((route for end, route in routes.items() if request.path.endswith(end)), None)
+        status, reply = self.script.pop(0) if self.script else (200, route(asked)) if route else (404, {})
+        return status, json.dumps(reply).encode()
+
+    def _stop(self, *words):
+        return words[("done", "cut", "refused").index(self.ending)]
+
+    def messages(self, _):
+        return {
+            "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": self.text}],
+            "stop_reason": self._stop("end_turn", "max_tokens", "refusal"),
+            "usage": {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10},
+        }
+
+    def chat(self, _):
+        stop = self._stop("stop", "length", "content_filter")
+        return {
+            "choices": [{"message": {"content": self.text or None}, "finish_reason": stop}],
+            "usage": {
+                "prompt_tokens": 100,
+                "prompt_tokens_details": {"cached_tokens": 40},
+                "completion_tokens": 10,
+            },
+        }
+
+    def converse(self, _):
+        return {
+            "output": {"message": {"role": "assistant", "content": [{"text": self.text}]}},
+            "stopReason": self._stop("end_turn", "max_tokens", "guardrail_intervened"),
+            "usage": {"inputTokens": 60, "cacheReadInputTokens": 40, "outputTokens": 10, "totalTokens": 110},
+        }
+
+
+@pytest.fixture
+def chat_service():
+    service = ChatService()
+    with http_stand_in(service) as service.url:
+        yield service
+
+
 @pytest.fixture
 def aws(monkeypatch):
     """moto, one request at a time: its transactions are atomic only while nothing else is running."""
-    from moto import mock_aws
-    from moto.core.botocore_stubber import BotocoreStubber
-
     lock, process = threading.RLock(), BotocoreStubber.process_request
 
     def alone(self, request):

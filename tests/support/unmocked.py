@@ -16,7 +16,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 from botocore.validate import validate_parameters
 
-from tests.support.services import word_vector
+from tests.support.services import ChatService, word_vector
 
 INDEX_ARN = "arn:aws:s3vectors:us-east-1:123456789012:bucket/vectors/index/recall"
 _RELATIONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$eq": operator.contains}
@@ -51,7 +51,7 @@ def _words(text):
 
 class Services:
     def __init__(self):
-        self.records, self.text_search = {}, []
+        self.records, self.text_search, self.chat = {}, [], ChatService()
         #: An error code to answer every request with.
         self.refusal = None
 
@@ -75,6 +75,9 @@ class Services:
         assert 0 < len(asked["inputText"]) <= 50_000
         reply = {"embedding": word_vector(asked["inputText"], asked["dimensions"]), "inputTextTokenCount": 1}
         return {"body": io.BytesIO(json.dumps(reply).encode()), "contentType": contentType}
+
+    def converse(self, modelId, **body):
+        return self.chat.converse(body) | {"metrics": {"latencyMs": 1}}
 
     def get_index(self, indexArn):
         index = {

@@ -1,0 +1,107 @@
+"""What every chat adapter shares: the deadline, what counts as an answer, and the wording of errors."""
+
+import re
+import time
+from abc import abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from agent_recall.kernel.errors import AppError, TooMany, Unavailable
+from agent_recall.kernel.redaction import redact
+from agent_recall.ports.chat import Answer, ChatModel, Endpoint, ModelFailed, Tokens
+
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_CUT_OFF = {"max_tokens", "length", "model_context_window_exceeded"}
+_REFUSED = {"refusal", "content_filter", "content_filtered", "guardrail_intervened", "sensitive"}
+_BROKEN_OFF = {"insufficient_system_resource", "network_error", "error", "malformed_model_output"}
+_ADVICE = {
+    401: "Check the key.",
+    402: "Check the account's balance.",
+    403: "Check the key, and that it may use this model.",
+    404: "Check the model's name and the base URL.",
+}
+
+
+class Reply(NamedTuple):
+    text: str
+    #: Why it ended, in the provider's word.
+    stop: str | None
+    tokens: Tokens
+
+
+def counts(usage: Any, *names: str) -> list[int]:
+    return [max(int((usage or {}).get(name) or 0), 0) for name in names]
+
+
+def converse_request(system: str, prompt: str, max_tokens: int) -> dict[str, Any]:
+    return {
+        "messages": [{"role": "user", "content": [{"text": prompt}]}],
+        "inferenceConfig": {"maxTokens": max_tokens},
+        **({"system": [{"text": system}]} if system else {}),
+    }
+
+
+def converse_reply(reply: Any) -> Reply:
+    blocks = reply["output"].get("message", {}).get("content", [])
+    names = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens")
+    text = "".join(block.get("text", "") for block in blocks)
+    return Reply(text, reply.get("stopReason"), Tokens(*counts(reply.get("usage"), *names)))
+
+
+class ServiceChat(ChatModel):
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+
+    def complete(self, system: str, prompt: str, *, max_tokens: int, seconds: float) -> Answer:
+        # A driver's timeout is for each read, and a busy provider may send a blank line now and then.
+        pool, model = ThreadPoolExecutor(1), self._endpoint.model
+        try:
+            asking = pool.submit(self._ask, system, prompt, max_tokens, time.monotonic() + seconds)
+            text, stop, tokens = asking.result(seconds)
+            text, stop = _THINKING.sub("", text).encode(errors="replace").decode().strip(), str(stop)
+        except TimeoutError:
+            raise Unavailable(
+                f"{model} did not answer within {seconds:g} seconds. Try again, or choose a faster model."
+            ) from None
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            raise ModelFailed("The reply is not in this provider's format. Check the base URL.") from None
+        finally:
+            pool.shutdown(wait=False)
+        if stop in _BROKEN_OFF:
+            raise Unavailable(f"{model} broke off its answer ({stop}). Try again.")
+        if stop in _REFUSED:
+            raise ModelFailed(f"{model} refused to answer ({stop}). Try another model.", tokens)
+        if stop in _CUT_OFF:
+            advice = "Ask for less, or choose a model that reasons less."
+            raise ModelFailed(f"{model}'s answer was cut off ({stop}). {advice}", tokens)
+        if not text:
+            raise ModelFailed(f"{model} gave an empty answer. Try another model.", tokens)
+        return Answer(text, tokens)
+
+    @abstractmethod
+    def _ask(self, system: str, prompt: str, max_tokens: int, deadline: float) -> Reply:
+        """`deadline` is by the monotonic clock."""
+
+    def _failure(self, status: int, said: str) -> AppError:
+        start = f"The provider of {self._endpoint.model} answered {status}"
+        if 300 <= status < 400:
+            return ModelFailed(
+                f"{start}, and redirects are not followed. Give the final address as base URL."
+            )
+        # A refusal of the key may quote it in any form, so none of its words are passed on.
+        if said := "" if status == 401 else self._without_key(said)[:300].rstrip(". "):
+            start += f": {said}"
+        if status == 429:
+            return TooMany(f"{start}. Check the account's limits, or try again later.")
+        if status >= 500 or status == 408:
+            return Unavailable(f"{start}. Try again.")
+        return ModelFailed(f"{start}. {_ADVICE.get(status, 'Check the configuration.')}")
+
+    def _without_key(self, said: str) -> str:
+        """Drops each word that holds a piece of the key, since providers also quote it half masked."""
+        key = self._endpoint.api_key or ""
+        pieces = {key[start : start + 8] for start in range(max(len(key) - 7, 1))} - {""}
+        words = said[:2000].encode(errors="replace").decode().split()
+        return redact(
+            " ".join("[REDACTED]" if any(map(word.__contains__, pieces)) else word for word in words)
+        )

@@ -1,0 +1,56 @@
+"""Asks a language model one question."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from agent_recall.kernel.errors import AppError
+
+Provider = Literal["anthropic", "openai", "deepseek", "zhipu", "dashscope", "bedrock", "compatible"]
+#: Its group is the region.
+BEDROCK_URL = r"https://bedrock-runtime\.([a-z0-9-]+)\.amazonaws\.com"
+
+
+class Tokens(NamedTuple):
+    """`input` leaves out cached tokens, and `output` includes reasoning."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
+class Answer(NamedTuple):
+    text: str
+    tokens: Tokens
+
+
+class ModelFailed(AppError):
+    """The same request would fail again. It is never a 401, which would speak of our own token."""
+
+    status = 422
+    code = "MODEL_FAILED"
+
+    def __init__(self, message: str, tokens: Tokens | None = None) -> None:
+        super().__init__(message)
+        #: An answer that cannot be used is still paid for.
+        self.tokens = tokens
+
+
+class ChatModel(ABC):
+    @abstractmethod
+    def complete(self, system: str, prompt: str, *, max_tokens: int, seconds: float) -> Answer:
+        """A whole answer in time. Raises ModelFailed, or TooMany or Unavailable if a retry may help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    provider: Provider
+    model: str
+    base_url: str | None
+    #: With none, Bedrock is called with the server's own credentials.
+    api_key: str | None = field(repr=False)
+
+
+Connect = Callable[[Endpoint], ChatModel]
