@@ -30,6 +30,10 @@ class Choices(Schema):
     #: What an earlier deployment left behind.
     table: str | None = None
     bucket: str | None = None
+    key_secret: (
+        Annotated[str, Field(pattern=r"^arn:[\w-]+:secretsmanager:[\w-]+:\d{12}:secret:[\w/+=.@-]+-\w{6}$")]
+        | None
+    ) = None
 
     @classmethod
     def of(cls, context: Mapping[str, object]) -> "Choices":

@@ -41,6 +41,7 @@ def common(use: Use) -> dict[str, float]:
         "SQS": (650_000 + 3 * use.events) * 0.40 / MILLION,
         "Step Functions": 3 * 4 * use.sessions * 25 / MILLION,
         "S3, Bedrock": 0.01 + calls * 2 / MILLION,
+        "Secrets Manager": 0.40,
         "CloudWatch, X-Ray": 6 * 0.10 + (calls + use.events + _SCHEDULED) * 5.50 / MILLION,
     }
 

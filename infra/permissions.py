@@ -64,6 +64,17 @@ def grant(
     let("api", "states: ListExecutions", machine_arn)
     let("api mcp steps owner", "lambda: InvokeFunction", arn("lambda", "function", functions.indexer_name))
 
+    let("api mcp", "secretsmanager: GetSecretValue", storage.key_secret_arn)
+    # A profile sends a request on to the model in any of its regions.
+    for account, resource in (("", "foundation-model"), (stack.account, "inference-profile")):
+        models = stack.format_arn(
+            service="bedrock", region="*", account=account, resource=resource, resource_name="*"
+        )
+        let("api mcp", "bedrock: InvokeModel", models)
+        excuse_wildcard(
+            functions, models, "The System Admin chooses a chat model and its region at run time."
+        )
+
     search.admit([functions.roles["api"], functions.roles["mcp"]], functions.roles["indexer"])
     embedding = "api mcp hooks indexer"
     if choices.embedder == "bedrock":

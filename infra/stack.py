@@ -40,6 +40,7 @@ class AgentRecall(Stack):
             {
                 "table": storage.table.table_name,
                 "bucket": storage.bucket.bucket_name,
+                "key_secret": storage.key_secret_arn,
                 "queue_url": pipelines.queue.queue_url,
                 "dead_queue_url": pipelines.dead.queue_url,
                 "state_machine": machine_arn,
@@ -66,6 +67,7 @@ class AgentRecall(Stack):
             "Login": f"agent-recall login {url}",
             "Table": storage.table.table_name,
             "Bucket": storage.bucket.bucket_name,
+            "KeySecret": storage.key_secret_arn,
         }
         for name, value in outputs.items():
             CfnOutput(self, name, value=value)
@@ -74,6 +76,8 @@ class AgentRecall(Stack):
 def synthesise(app: App) -> None:
     choices = Choices.of(app.node.get_all_context())
     print(costs.advice(choices.search), file=sys.stderr)
+    if choices.table and not choices.key_secret:
+        print("Without -c keySecret=ARN, model keys in this table must be given again.", file=sys.stderr)
     AgentRecall(app, choices)
     Validations.of(app).add_plugins(AwsSolutionsChecks(app))
     app.synth()

@@ -1,11 +1,13 @@
-"""What holds the data. Both outlive the stack."""
+"""What holds the data. All of it outlives the stack."""
 
 from aws_cdk import Duration, RemovalPolicy
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
 from infra.choices import Choices
+from infra.emulator import unless_emulated
 from infra.nag import excuse
 
 INDEXES = ("gsi1", "gsi2")
@@ -32,6 +34,23 @@ class Storage(Construct):
             self.bucket = s3.Bucket.from_bucket_name(self, "Bucket", choices.bucket)
         else:
             self.table, self.bucket = self._table(), self._bucket()
+        self.key_secret_arn = choices.key_secret or unless_emulated(
+            self, self._key_secret().secret_arn, "arn:aws:secretsmanager:::secret:emulated"
+        )
+
+    def _key_secret(self) -> secretsmanager.Secret:
+        """It has no name of ours, which a retained one would keep from the next stack."""
+        secret = secretsmanager.Secret(
+            self,
+            "KeySecret",
+            description="Agent Recall encrypts the keys of model providers with this.",
+            generate_secret_string=secretsmanager.SecretStringGenerator(
+                password_length=64, exclude_punctuation=True
+            ),
+            removal_policy=RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+        )
+        excuse(secret, "SMG4", "With a new value, the keys in the table could not be read.")
+        return secret
 
     def _table(self) -> dynamodb.Table:
         table = dynamodb.Table(

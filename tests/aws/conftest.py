@@ -17,11 +17,13 @@ from moto.stepfunctions.models import stepfunctions_backends
 
 from agent_recall.backends.aws.clients import client
 from layers import build
+from tests.support.backends import new_secret
 from tests.support.device import PROGRAMS
 from tests.support.template import ACCOUNT, REGION, Template
 from tests.support.tools import program
 from tests.support.unmocked import INDEX_ARN
 
+OLD_SECRET = f"arn:aws:secretsmanager:{REGION}:{ACCOUNT}:secret:old-a1B2c3"
 VARIANTS = {
     "s3vectors": {"search": "s3vectors"},
     "keywords": {"embedder": "off", "gatherMinutes": "0"},
@@ -34,7 +36,7 @@ VARIANTS = {
         "email": "me@example.com",
         "budget": "20",
     },
-    "adopted": {"table": "old-table", "bucket": "old-bucket"},
+    "adopted": {"table": "old-table", "bucket": "old-bucket", "keySecret": OLD_SECRET},
 }
 _SYNTHESISE = """
 import json, sys
@@ -148,6 +150,8 @@ def deployed(assembly, moto_server):
         bucket: outputs["Bucket"],
         f"{bucket}.Arn": f"arn:aws:s3:::{outputs['Bucket']}",
     }
+    (secret,) = template.resources("SecretsManager::Secret")
+    physical[secret] = new_secret("keys")  # moto's CloudFormation makes none.
     for url in client("sqs").list_queues()["QueueUrls"]:
         (queue,) = (name for name in template.resources("SQS::Queue") if name in url)
         physical |= {queue: url, f"{queue}.Arn": f"arn:aws:sqs:{REGION}:{ACCOUNT}:{url.rpartition('/')[2]}"}

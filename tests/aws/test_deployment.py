@@ -153,6 +153,22 @@ def test_an_embedding_service_gets_its_key_from_secrets_manager(launch, embeddin
     assert {request["authorization"] for request in embedding_service.requests} == {"Bearer the-key"}
 
 
+def test_models_are_asked_with_a_stored_key_or_the_functions_own_role(launch, chat_service):
+    cloud = launch("s3vectors")
+
+    for draft in (
+        {"provider": "openai", "model": "gpt-5", "apiKey": "the-key", "baseUrl": chat_service.url},
+        {"provider": "bedrock", "model": "amazon.nova-lite-v1:0"},
+    ):
+        config = cloud.client.request("POST", "/api/llm-configs", draft)["config"]
+        assert cloud.client.request("POST", f"/api/llm-configs/{config['id']}/test")["reply"] == "OK"
+
+    assert cloud.client.request("GET", "/api/llm-usage")["totalTokens"] == 220
+    assert {"secretsmanager:GetSecretValue", "bedrock:InvokeModel"} <= {
+        action for name, action, _ in cloud.calls if name == "api"
+    }
+
+
 def test_no_stranger_gets_in_first(launch):
     cloud = launch("s3vectors")
     someone = {"email": "first@example.com", "password": "long enough"}

@@ -8,7 +8,7 @@ import pytest
 from infra import costs
 from infra.choices import Choices
 from layers import build
-from tests.aws.conftest import built_layer
+from tests.aws.conftest import OLD_SECRET, built_layer
 from tests.support.template import Template
 
 pytestmark = pytest.mark.xdist_group("aws")
@@ -39,13 +39,16 @@ def test_the_data_outlives_the_stack_and_can_be_taken_up_again(template, templat
     }
     adopting = Template(template_files["adopted"])
 
-    assert kept == {"AWS::DynamoDB::Table", "AWS::S3::Bucket"}
+    assert kept == {"AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::SecretsManager::Secret"}
     assert template.one("DynamoDB::Table")["PointInTimeRecoverySpecification"] == {
         "PointInTimeRecoveryEnabled": True
     }
     assert template.one("S3::Bucket")["VersioningConfiguration"] == {"Status": "Enabled"}
     assert adopting.all("DynamoDB::Table") == adopting.all("S3::Bucket") == []
     assert adopting.allows("hooks", "s3:GetObject", "arn:aws:s3:::old-bucket/work/bundles/x")
+    assert adopting.all("SecretsManager::Secret") == []
+    assert adopting.allows("api", "secretsmanager:GetSecretValue", OLD_SECRET)
+    assert not adopting.allows("hooks", "secretsmanager:GetSecretValue", OLD_SECRET)
 
 
 def test_the_collection_is_the_kind_that_scales_to_zero(template):
@@ -135,7 +138,14 @@ def test_all_the_code_imports_in_a_clean_interpreter_of_lambdas_version(layer):
         ".".join(path.relative_to(code).with_suffix("").parts).removesuffix(".__init__")
         for path in code.rglob("*.py")
     ]
-    lazy = ["argon2", "jinja2", "opensearchpy", "mcp.server.streamable_http_manager"]
+    lazy = [
+        "argon2",
+        "cryptography.hazmat.primitives.ciphers.aead",
+        "genai_prices",
+        "jinja2",
+        "opensearchpy",
+        "mcp.server.streamable_http_manager",
+    ]
     script = f"""
 import importlib, sys
 sys.path[:0] = sys.argv[1:]

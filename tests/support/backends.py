@@ -10,6 +10,7 @@ from starlette.requests import Request
 from agent_recall.backends.aws.clients import client
 from agent_recall.backends.aws.table import DynamoTable
 from agent_recall.backends.local.blobs import FileBlobs
+from agent_recall.backends.local.key_file import read_or_make
 from agent_recall.backends.local.orchestrator import QueueOrchestrator
 from agent_recall.backends.local.queue import SqliteQueue
 from agent_recall.backends.local.search import LocalSearchIndex
@@ -49,6 +50,7 @@ class LocalBackend:
             QueueOrchestrator(self._queue),
             embedder,
             self._clock,
+            partial(read_or_make, self._folder / "secret.key"),
         )
         self._services = build_services(ports, settings)
         self._services[Indexer].check_index()
@@ -105,6 +107,10 @@ def new_bucket(name, versioned=False):
     return name
 
 
+def new_secret(name):
+    return client("secretsmanager").create_secret(Name=name, SecretString=f"The secret of {name}.")["ARN"]
+
+
 def new_queues(name):
     sqs = client("sqs")
     dead = sqs.create_queue(QueueName=f"{name}-dead")["QueueUrl"]
@@ -135,6 +141,7 @@ class AwsBackend:
             "gather_seconds": 0,
             "dimensions": 512,
             "embedder": "bedrock",
+            "key_secret": new_secret(name),
         }
 
     def start(self, embedder, options):

@@ -116,7 +116,7 @@ class Cloud(ExitStack):
                 self.end_headers()
                 self.wfile.write(reply)
 
-            do_POST = do_PATCH = do_DELETE = do_GET
+            do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
             def log_message(self, *_):
                 pass

@@ -114,10 +114,10 @@ def needs(service, operation, request):
             "lambda": lambda: ("lambda:InvokeFunction", arn(f"function:{request['FunctionName']}")),
             "secretsmanager": lambda: (
                 f"secretsmanager:{operation}",
-                arn(f"secret:{request['SecretId']}-a1B2c3"),
+                name if (name := request["SecretId"]).startswith("arn:") else arn(f"secret:{name}-a1B2c3"),
             ),
             "bedrock-runtime": lambda: (
-                f"bedrock:{operation}",
+                "bedrock:InvokeModel",  # For Converse too.
                 f"arn:aws:bedrock:{REGION}::foundation-model/{request['modelId']}",
             ),
         }[service]()

@@ -6,15 +6,22 @@ from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from agent_recall import __version__
+from agent_recall.backends.models.providers import connect
 from agent_recall.features.accounts import routes as accounts
+from agent_recall.features.accounts.service import AccountService
+from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.capture import routes as capture
 from agent_recall.features.faces.services import Services
 from agent_recall.features.memories import routes as memories
+from agent_recall.features.models import routes as models
+from agent_recall.features.models.service import ModelService
 from agent_recall.features.moving import routes as moving
 from agent_recall.features.moving.parts import all_parts
 from agent_recall.features.moving.service import MovingService
 from agent_recall.features.projects import routes as projects
 from agent_recall.features.recall import routes as recall
+from agent_recall.features.runners import routes as runners
+from agent_recall.features.runners.service import RunnerService
 from agent_recall.server import checks, mcp, pages, system
 from agent_recall.server.errors import handle_errors
 from agent_recall.server.gate import Gate
@@ -32,11 +39,15 @@ def create_app(services: Services, options: Options, listening_on: str = "127.0.
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    services.add(MovingService(all_parts(services, services[Ports].table)))
+    ports = services[Ports]
+    services.add(RunnerService(ports.table, services[TokenService], ports.clock))
+    services.add(ModelService(ports.table, services[AccountService], connect, ports.key_secret, ports.clock))
+    services.add(MovingService(all_parts(services, ports.table)))
     app.state.services = services
     app.state.checks, app.state.mcp_url = checks.CHECKS, None
     # Routes are tried in order: those that agents wait for come first, and fixed paths before `/{id}`.
-    for face in (recall, capture, memories, projects, accounts, moving, mcp, system, checks, pages):
+    features = (recall, capture, memories, projects, accounts, runners, models, moving)
+    for face in (*features, mcp, system, checks, pages):
         app.include_router(face.router)
     app.add_route("/mcp", mcp.McpEndpoint(), methods=["POST"])  # type: ignore[arg-type]
     app.add_middleware(Gate, services=services, public_url=options.public_url, listening_on=listening_on)

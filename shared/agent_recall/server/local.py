@@ -9,10 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import uvicorn
 from filelock import FileLock, Timeout
 
+from agent_recall.backends.local.key_file import read_or_make
 from agent_recall.backends.local.orchestrator import QueueOrchestrator
 from agent_recall.backends.local.queue import SqliteQueue
 from agent_recall.backends.local.search import LocalSearchIndex
@@ -117,8 +119,9 @@ def _open(settings: Settings, stack: ExitStack) -> Services:
     )
     index = stack.enter_context(closing(LocalSearchIndex(settings.home / "index")))
     embedder = _embedder(settings)
+    key_secret = partial(read_or_make, settings.home / "secret.key")
     services = build_services(
-        Ports(table, blobs, index, queue, QueueOrchestrator(queue), embedder, clock), settings
+        Ports(table, blobs, index, queue, QueueOrchestrator(queue), embedder, clock, key_secret), settings
     )
     services[AccountService].owner()
     services[Indexer].check_index()

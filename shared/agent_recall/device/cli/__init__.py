@@ -8,7 +8,7 @@ import typer
 
 from agent_recall import __version__
 from agent_recall.device import home as device_home
-from agent_recall.device.cli import account, agents, host, memories, moving, projects
+from agent_recall.device.cli import account, agents, host, memories, models, moving, projects, runner
 from agent_recall.device.cli.shared import note
 from agent_recall.device.home import DeviceError
 from agent_recall.device.remedies import NO_TOKEN, remedy
@@ -22,6 +22,9 @@ app.add_typer(projects.project, name="project")
 app.add_typer(projects.session, name="session")
 app.add_typer(account.token, name="token")
 app.add_typer(account.user, name="user")
+app.add_typer(runner.runner, name="runner")
+app.add_typer(runner.device, name="device")
+app.add_typer(models.model, name="model")
 app.add_typer(host.service, name="service")
 
 

@@ -82,7 +82,8 @@ class Deployment:
         blobs, flows = S3Blobs(self.settings.bucket, "data/"), StepFunctions(self.settings.state_machine)
         upgrade(self.table, blobs)
         plain = (self.table, blobs, self.index, self.queue, flows, self.embedder, self.clock)
-        return Ports(*plain, standby=self.index.packs, wake_indexer=self.wake_indexer)
+        key_secret = partial(account.read_secret, self.settings.key_secret)
+        return Ports(*plain, key_secret, standby=self.index.packs, wake_indexer=self.wake_indexer)
 
     @cached_property
     def services(self) -> "Services":

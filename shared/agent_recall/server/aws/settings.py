@@ -20,6 +20,8 @@ class AwsSettings(Options):
     search_address: str
     gather_seconds: float
     dimensions: int
+    #: The ARN of the secret that providers' keys are encrypted with.
+    key_secret: str
     #: The name of a secret in Secrets Manager.
     embedder_secret: str | None = None
     mcp_url: str | None = None

@@ -1,0 +1,102 @@
+"""Commands for language models."""
+
+from typing import Annotated, Any
+
+import typer
+
+from agent_recall.device.cli.account import ask_secret
+from agent_recall.device.cli.shared import AsJson, counted, report, say
+from agent_recall.device.client import Client
+from agent_recall.device.home import DeviceError
+
+model = typer.Typer(help="Set up the language models that the server may ask.", no_args_is_help=True)
+
+Which = Annotated[str, typer.Argument(metavar="MODEL", help="Its name, or its id.")]
+_ROUTE = "/api/llm-configs"
+_NONE = "No models. Add one with: agent-recall model add PROVIDER MODEL"
+
+
+def _route_of(client: Client, which: str | None) -> str:
+    configs = client.request("GET", _ROUTE)["configs"]
+    found = [c for c in configs if (c["isDefault"] if which is None else which in (c["id"], c["model"]))]
+    if len(found) != 1:
+        problem = (
+            "Several models have this name. Give an id" if found else "You have no such model. See yours"
+        )
+        raise DeviceError(f"{problem}: agent-recall model list" if configs else _NONE)
+    return f"{_ROUTE}/{found[0]['id']}"
+
+
+def _line(config: dict[str, Any]) -> str:
+    name = config["model"] + " (default)" * config["isDefault"]
+    key = f"key {config['apiKeyPreview']}" if config["apiKeyPreview"] else "no key"
+    return " · ".join(filter(None, [name, config["provider"], config["baseUrl"], key, config["id"]]))
+
+
+@model.command()
+def add(
+    provider: Annotated[
+        str, typer.Argument(help="anthropic, openai, deepseek, zhipu, dashscope, bedrock or compatible.")
+    ],
+    name: Annotated[str, typer.Argument(metavar="MODEL", help="As the provider calls it.")],
+    base_url: Annotated[str | None, typer.Option(help="In place of the provider's usual address.")] = None,
+    is_default: Annotated[bool, typer.Option("--default", help="Use it from now on.")] = False,
+    no_key: Annotated[
+        bool, typer.Option("--no-key", help="For a local service, or Bedrock with the server's credentials.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add a model, with a key that is asked for or read from stdin."""
+    body = {"provider": provider, "model": name, "baseUrl": base_url, "isDefault": is_default}
+    reply = Client().request("POST", _ROUTE, body | {"apiKey": None if no_key else ask_secret("API key")})
+    config = reply["config"]
+    report(reply, f"Added {_line(config)}\nTry it: agent-recall model test {config['id']}", as_json=as_json)
+
+
+@model.command("list")
+def list_models(as_json: AsJson = False) -> None:
+    """List your models."""
+    reply = Client().request("GET", _ROUTE)
+    report(reply, "\n".join(map(_line, reply["configs"])) or _NONE, as_json=as_json)
+
+
+@model.command()
+def default(which: Which, as_json: AsJson = False) -> None:
+    """Choose the model that is used."""
+    client = Client()
+    reply = client.request("PUT", f"{_route_of(client, which)}/default")
+    report(reply, _line(reply["config"]), as_json=as_json)
+
+
+@model.command("test")
+def try_model(
+    which: Annotated[str | None, typer.Argument(metavar="MODEL", help="Default: the default one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask a model for one word."""
+    client = Client()
+    reply = client.request("POST", f"{_route_of(client, which)}/test")
+    report(reply, f"It answered in {reply['latencyMs']} ms: {reply['reply']}", as_json=as_json)
+
+
+@model.command()
+def remove(which: Which) -> None:
+    """Delete a model's configuration and its key."""
+    client = Client()
+    client.request("DELETE", _route_of(client, which))
+    rest = client.request("GET", _ROUTE)["configs"]
+    say("Removed." + "".join(f" The default is {config['model']}." for config in rest if config["isDefault"]))
+
+
+@model.command()
+def usage(
+    days: Annotated[int | None, typer.Option(help="Default: all time.")] = None, as_json: AsJson = False
+) -> None:
+    """Show what the server has asked of your models, by purpose."""
+    reply = Client().request("GET", "/api/llm-usage", days=days)
+    lines = (
+        f"{purpose} · {counted(tally['calls'], 'call')} · {tally['tokens']:,} tokens · ${tally['cost']:.4f}"
+        + f" and {counted(tally['unpricedCalls'], 'unpriced call')}" * bool(tally["unpricedCalls"])
+        for purpose, tally in sorted(reply["byCapability"].items())
+    )
+    report(reply, "\n".join(lines) or "No calls.", as_json=as_json)

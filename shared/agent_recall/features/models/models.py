@@ -1,0 +1,112 @@
+import re
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from agent_recall.kernel.addresses import is_link_local
+from agent_recall.kernel.schema import AnyCase, Redacted, Schema, text
+from agent_recall.ports.chat import BEDROCK_URL, Provider
+
+
+def _address(url: str) -> str | None:
+    if not url:
+        return None
+    # No user, query or fragment: those hold secrets, which would be stored and shown in the clear.
+    if not re.fullmatch(r"(?ai)https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?(/[\w./~%:@+=-]*)?", url):
+        raise ValueError("should be an address such as https://api.example.com/v1, with no user or query")
+    parts = urlsplit(url)
+    if parts.port == 0 or is_link_local(parts.hostname or ""):
+        raise ValueError("may not be a link-local or metadata address, or port 0")
+    return url.rstrip("/")
+
+
+_Aliased = BeforeValidator(lambda name: "anthropic" if name == "claude" else name)
+ProviderName = Annotated[Provider, _Aliased, AnyCase]
+ModelName = Annotated[str, text(256), Redacted]
+BaseUrl = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500), AfterValidator(_address)]
+ApiKey = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4096, pattern=r"^\s*[!-~]*\s*$")]
+
+
+class ConfigChange(Schema):
+    provider: ProviderName | None = None
+    model: ModelName | None = None
+    #: Empty, to have none.
+    api_key: ApiKey | None = Field(None, repr=False)
+    base_url: BaseUrl | None = None
+    is_default: bool = False
+
+
+class ConfigDraft(ConfigChange):
+    provider: ProviderName
+    model: ModelName
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.provider == "compatible" and not self.base_url:
+            raise ValueError("A compatible provider needs a baseUrl.")
+        if not self.api_key and self.provider not in ("compatible", "bedrock"):
+            raise ValueError(f"{self.provider} needs an apiKey.")
+        is_signed = self.provider == "bedrock" and not self.api_key
+        if is_signed and self.base_url and not re.fullmatch(BEDROCK_URL, self.base_url):
+            raise ValueError("With no apiKey, the baseUrl is https://bedrock-runtime.REGION.amazonaws.com.")
+        return self
+
+
+class Config(Schema):
+    id: str
+    provider: Provider
+    model: str
+    base_url: str | None
+    api_key_preview: str | None
+    is_default: bool
+    created_at: str
+
+
+class StoredConfig(Config):
+    sealed_key: str | None
+
+
+class OneConfig(Schema):
+    config: Config
+
+
+class ConfigList(Schema):
+    configs: list[Config]
+
+
+class Trial(Schema):
+    ok: bool = True
+    reply: str
+    latency_ms: int
+
+
+class Call(Schema):
+    capability: str
+    provider: str
+    model: str
+    #: `{input, cacheRead, cacheWrite, output}`
+    usage: dict[str, int]
+    total_tokens: int
+    #: Dollars. None when the model has no known price.
+    cost: float | None
+    created_at: str
+
+
+class Tally(Schema):
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0
+    #: The calls that `cost` leaves out.
+    unpriced_calls: int = 0
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(**{name: value + getattr(other, name) for name, value in self})
+
+
+class Usage(Schema):
+    logs: list[Call]
+    total_cost: float
+    total_tokens: int
+    unpriced_calls: int
+    by_capability: dict[str, Tally]

@@ -1,0 +1,208 @@
+"""A user's configurations share one item, so exactly one of them is the default whatever races."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from agent_recall.features.accounts.service import AccountService
+from agent_recall.features.models.ledger import Ledger
+from agent_recall.features.models.models import Config, ConfigChange, ConfigDraft, StoredConfig, Trial, Usage
+from agent_recall.features.models.sealing import Sealer
+from agent_recall.kernel.clock import Clock
+from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
+from agent_recall.kernel.ids import new_id
+from agent_recall.kernel.schema import describe
+from agent_recall.kernel.scope import Scope
+from agent_recall.ports.chat import Connect, Endpoint, ModelFailed, Tokens
+from agent_recall.ports.table import Item, Key, Put, Table, until_settled
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Configs = dict[str, StoredConfig]
+_MOST_CONFIGS = 30
+#: API Gateway ends a request after 29.
+_SECONDS = 25
+
+
+def _key(scope: Scope) -> Key:
+    return Key(f"USER#{scope.user_id}", "MODELS")
+
+
+def _configs(item: Item | None) -> Configs:
+    return {row["id"]: StoredConfig.model_validate(row) for row in item.data["configs"]} if item else {}
+
+
+def _one(configs: Configs, config_id: str) -> StoredConfig:
+    if config_id not in configs:
+        raise NotFound("You have no model with this id. See yours with: agent-recall model list")
+    return configs[config_id]
+
+
+def _shown(config: StoredConfig) -> Config:
+    return Config.model_validate(dict(config))
+
+
+def _place(configs: Configs, config: StoredConfig) -> Config:
+    config.is_default |= not configs
+    for other in configs.values():
+        other.is_default = other.is_default and (other is config or not config.is_default)
+    configs[config.id] = config
+    return _shown(config)
+
+
+class ModelService:
+    def __init__(
+        self,
+        table: Table,
+        accounts: AccountService,
+        connect: Connect,
+        secret: Callable[[], str],
+        clock: Clock,
+    ) -> None:
+        self._table = table
+        self._accounts = accounts
+        self._connect = connect
+        self._sealer = Sealer(secret)
+        self._ledger = Ledger(table, clock)
+        self._clock = clock
+
+    def is_configured(self, scope: Scope) -> bool:
+        return bool(self._read(scope))
+
+    def complete(
+        self,
+        scope: Scope,
+        purpose: str,
+        system: str,
+        prompt: str,
+        *,
+        max_tokens: int = 2000,
+        seconds: float = _SECONDS,
+    ) -> str:
+        """Ask the default model, and count the call under `purpose`."""
+        scope.require("write")
+        if (config := next((c for c in self._read(scope).values() if c.is_default), None)) is None:
+            raise Conflict("This needs a model. Add one with: agent-recall model add PROVIDER MODEL")
+        return self._ask(scope, config, purpose, system, prompt, max_tokens, seconds)
+
+    def test(self, scope: Scope, config_id: str) -> Trial:
+        scope.require("all")
+        config, start = _one(self._read(scope), config_id), time.monotonic()
+        # The limit leaves room for a model that reasons first.
+        reply = self._ask(scope, config, "test", "", "Reply with the one word OK.", 1000, _SECONDS)
+        return Trial(reply=reply[:200], latency_ms=round((time.monotonic() - start) * 1000))
+
+    def usage(self, scope: Scope, days: int | None, limit: int) -> Usage:
+        return self._ledger.usage(scope, days, limit)
+
+    def all(self, scope: Scope) -> list[Config]:
+        scope.require("all")
+        return list(map(_shown, self._read(scope).values()))
+
+    def get(self, scope: Scope, config_id: str) -> Config:
+        scope.require("all")
+        return _shown(_one(self._read(scope), config_id))
+
+    def add(self, scope: Scope, draft: ConfigDraft) -> Config:
+        def edit(configs: Configs) -> Config:
+            if len(configs) >= _MOST_CONFIGS:
+                raise Conflict(f"You have {_MOST_CONFIGS} models. Remove one: agent-recall model remove ID")
+            return _place(configs, self._sealed(scope, draft, new_id(), self._clock.stamp()))
+
+        return self._edit(scope, edit)
+
+    def change(self, scope: Scope, config_id: str, change: ConfigChange) -> Config:
+        """A stored key goes only where it was first sent. Otherwise a change of address would reveal it."""
+
+        def edit(configs: Configs) -> Config:
+            old = _one(configs, config_id)
+            provider = change.provider or old.provider
+            keeps_url = provider == old.provider and "base_url" not in change.model_fields_set
+            base_url = old.base_url if keeps_url else change.base_url
+            fields = {"model": change.model or old.model, "is_default": change.is_default or old.is_default}
+            if change.api_key is None and (provider, base_url) == (old.provider, old.base_url):
+                return _place(configs, old.model_copy(update=fields))
+            if change.api_key is None and old.sealed_key:
+                raise Invalid("With another provider or baseUrl, give the apiKey again.")
+            fields |= {"provider": provider, "base_url": base_url, "api_key": change.api_key}
+            try:
+                draft = ConfigDraft.model_validate(fields)
+            except ValidationError as error:
+                raise Invalid(describe(error.errors())) from None
+            return _place(configs, self._sealed(scope, draft, old.id, old.created_at))
+
+        return self._edit(scope, edit)
+
+    def remove(self, scope: Scope, config_id: str) -> None:
+        """The oldest that remains takes the default's place."""
+
+        def edit(configs: Configs) -> None:
+            if configs.pop(_one(configs, config_id).id).is_default and configs:
+                next(iter(configs.values())).is_default = True
+
+        self._edit(scope, edit)
+
+    def _read(self, scope: Scope) -> Configs:
+        return _configs(self._table.get(_key(scope)))
+
+    def _edit(self, scope: Scope, edit: Callable[[Configs], T]) -> T:
+        scope.require("all")
+
+        def attempt() -> T:
+            seen = self._table.get(_key(scope))
+            result = edit(configs := _configs(seen))
+            rows = [config.model_dump(by_alias=False) for config in configs.values()]
+            self._table.transact(Put.over(seen, Item(_key(scope), {"configs": rows})))
+            return result
+
+        return until_settled(attempt)
+
+    def _sealed(self, scope: Scope, draft: ConfigDraft, config_id: str, created_at: str) -> StoredConfig:
+        key = draft.api_key
+        config = StoredConfig(
+            **draft.model_dump(by_alias=False, exclude={"api_key"}),
+            id=config_id,
+            created_at=created_at,
+            api_key_preview=f"…{key[-4:] if len(key) >= 20 else ''}" if key else None,
+            sealed_key=self._sealer.seal(key, scope.user_id, config_id) if key else None,
+        )
+        self._check_credentials(scope, config)
+        return config
+
+    def _check_credentials(self, scope: Scope, config: StoredConfig) -> None:
+        if config.provider == "bedrock" and not config.sealed_key and not self._accounts.user(scope).is_admin:
+            raise Forbidden(
+                "Only a System Admin may use the server's AWS credentials. Give a Bedrock API key."
+            )
+
+    def _ask(
+        self,
+        scope: Scope,
+        config: StoredConfig,
+        purpose: str,
+        system: str,
+        prompt: str,
+        max_tokens: int,
+        seconds: float,
+    ) -> str:
+        self._check_credentials(scope, config)
+        key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
+        model = self._connect(Endpoint(config.provider, config.model, config.base_url, key))
+        try:
+            answer = model.complete(system, prompt, max_tokens=max_tokens, seconds=seconds)
+        except ModelFailed as error:
+            if error.tokens:
+                self._record(scope, purpose, config, error.tokens)
+            raise
+        self._record(scope, purpose, config, answer.tokens)
+        return answer.text
+
+    def _record(self, scope: Scope, purpose: str, config: Config, tokens: Tokens) -> None:
+        try:
+            self._ledger.record(scope, purpose, config, tokens)
+        except Unavailable as error:  # The answer is paid for, and worth more than its record.
+            log.warning("A call to a model was not counted. %s", error)
