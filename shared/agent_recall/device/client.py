@@ -31,6 +31,11 @@ def _given(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _address(route: str, query: Mapping[str, object]) -> str:
+    parameters = urlencode(_given(**query), doseq=True, errors="replace")
+    return f"{route}?{parameters}" if parameters else route
+
+
 class Client:
     """Talks to one server. With no arguments, that is the one this device is set up for."""
 
@@ -51,10 +56,11 @@ class Client:
 
     def request(self, method: str, route: str, body: object = None, **query: object) -> Any:
         """Call any route, and return its JSON."""
-        parameters = urlencode(_given(**query), doseq=True, errors="replace")
-        return self._transport.request(
-            method, f"{route}?{parameters}" if parameters else route, body, self._headers
-        )
+        return self._transport.request(method, _address(route, query), body, self._headers)
+
+    def download(self, route: str, **query: object) -> bytes:
+        """Get a file, such as a session's export or an attachment."""
+        return bytes(self._transport.request("GET", _address(route, query), None, self._headers, raw=True))
 
     def remember(
         self,

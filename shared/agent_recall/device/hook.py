@@ -35,7 +35,8 @@ _SMALL_SPOOL = 1_000_000
 
 def main() -> NoReturn:
     try:
-        _thread.start_new_thread(_leave, (_DEADLINE_SECONDS,))
+        if "--status-line" not in sys.argv:  # The user's own status line may take as long as it did.
+            _thread.start_new_thread(_leave, (_DEADLINE_SECONDS,))
         _run(sys.argv[1:])
     finally:
         _leave(0)
@@ -53,6 +54,11 @@ def _run(arguments: list[str]) -> None:
 
     if "--home" in arguments[:-1]:
         os.environ["AGENT_RECALL_HOME"] = arguments[arguments.index("--home") + 1]
+    if "--status-line" in arguments:
+        from agent_recall.device import status_line
+
+        status_line.run()
+        return
     if not arguments or arguments[0] not in CLIENTS:
         os.write(2, f"usage: agent-recall-hook {'|'.join(CLIENTS)} < hook.json\n".encode())
         return
@@ -80,6 +86,8 @@ def _handle(client: str, payload: dict[str, Any]) -> None:
     settings = home.read_or_empty(home.SETTINGS)
     transport = Transport(*home.server(settings, for_agent=True), timeout=_REQUEST_SECONDS)
     hook = payload["hook_event_name"]
+    if hook in ("Stop", "SessionEnd") and not str(payload.get("session_id")).startswith(PROBE_PREFIX):
+        _upload_soon(transport.url)
     event = events.to_event(client, payload, place)
     captures = settings.get("capture", True)
     line = None
@@ -97,7 +105,22 @@ def _handle(client: str, payload: dict[str, Any]) -> None:
         spool.send(transport, event)
         spool.remove([line])
     if captures and spool.size():
-        spool.drain_in_background()
+        spool.in_background(spool.__name__)
+
+
+def _upload_soon(url: str) -> None:
+    """If transcripts are to be sent as they grow, and no runner is up to do it."""
+    from agent_recall.device import home, spool
+    from agent_recall.device.history import choices
+    from agent_recall.device.locks import Lock
+
+    try:
+        if choices.mode(url) == "auto":
+            with Lock(home.path("state", "runner.lock"), wait=False):
+                pass
+            spool.in_background("agent_recall.device.history.follow")
+    except (OSError, home.DeviceError):
+        return
 
 
 def _inject(

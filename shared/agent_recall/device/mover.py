@@ -57,7 +57,7 @@ class Mover:
         outcomes: list[str] = []
         page: dict[str, Any] = {"next": ""}
         while page["next"] is not None:
-            page = _patiently(self._source, "GET", f"/api/move/{part}", cursor=page["next"])
+            page = patiently(self._source, "GET", f"/api/move/{part}", cursor=page["next"])
             keys = [digest(part, *row["hashes"])[:32] for row in page["rows"]]
             new = {key: row for key, row in zip(keys, page["rows"], strict=True) if key not in self._outcomes}
             if new:
@@ -71,7 +71,7 @@ class Mover:
 
     def _deliver(self, part: str, rows: dict[str, Any]) -> None:
         body = {"data": [row["data"] for row in rows.values()]}
-        receipt = _patiently(self._target, "POST", f"/api/move/{part}", body)
+        receipt = patiently(self._target, "POST", f"/api/move/{part}", body)
         with self._ledger.open("a", encoding="utf-8") as ledger:
             for (key, row), stored in zip(rows.items(), receipt["hashes"], strict=True):
                 if stored is not None and not set(row["hashes"]) <= set(stored):
@@ -83,8 +83,8 @@ class Mover:
                 print(key, self._outcomes[key], file=ledger)
 
 
-def _patiently(client: Client, method: str, route: str, body: object = None, **query: object) -> Any:
-    """Every request of a move is safe to repeat."""
+def patiently(client: Client, method: str, route: str, body: object = None, **query: object) -> Any:
+    """For a request that is safe to repeat."""
     for pause in _PAUSES:
         try:
             return client.request(method, route, body, **query)

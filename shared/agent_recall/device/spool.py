@@ -92,12 +92,12 @@ def drain(transport: Transport, *, wait: bool = True) -> Drained:
     return outcome
 
 
-def drain_in_background() -> None:
-    """The child outlives the hook, and ends by itself when the spool is empty or the server is away."""
+def in_background(module: str) -> None:
+    """The child outlives the hook, and ends by itself when its work is done or the server is away."""
     import subprocess
 
     subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", module],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -58,8 +58,15 @@ class Transport:
         self.last_cookie = ""
 
     def request(
-        self, method: str, route: str, body: object = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        route: str,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        raw: bool = False,
     ) -> Any:
+        """The reply's JSON, or with `raw` its bytes."""
         sent = {"Content-Type": "application/json", **(headers or {})}
         if self._token:
             sent["Authorization"] = f"Bearer {quote(self._token)}"
@@ -73,6 +80,8 @@ class Transport:
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
             raise Unreachable(f"No answer from {self.url}: {cause}.") from None
+        if raw and status == 200:
+            return data
         try:
             reply = None if status == 204 else json.loads(data)
             if 200 <= status < 300:

@@ -7,7 +7,7 @@ scripts without spaces become characters and pairs of characters.
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -82,6 +82,23 @@ def index_terms(text: str) -> list[str]:
     for run, chunk in _chunks(text):
         terms += _unspaced(run) if run else _spaced(chunk[:1000])
     return terms
+
+
+def matching_spans(text: str, terms: Container[str]) -> list[tuple[int, int]]:
+    """Where a text holds any of these terms."""
+    spans = []
+    for match in re.finditer(_CHUNK, text):
+        if run := match[1]:
+            # A single character counts only where it is all that was asked for.
+            pairs = [(start, start + 2) for start in range(len(run) - 1) if run[start : start + 2] in terms]
+            found = pairs or [(start, start + 1) for start, character in enumerate(run) if character in terms]
+            spans += [(match.start() + start, match.start() + end) for start, end in found]
+        elif any(
+            term in terms
+            for term in (_spaced(match[2][:1000]) if match[2].isascii() else index_terms(match[2]))
+        ):
+            spans.append(match.span())
+    return spans
 
 
 _STOP = frozenset(map(_stem, word_lists.STOP.split()))

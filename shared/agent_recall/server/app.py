@@ -12,6 +12,7 @@ from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.capture import routes as capture
 from agent_recall.features.faces.services import Services
+from agent_recall.features.history import routes as history
 from agent_recall.features.memories import routes as memories
 from agent_recall.features.models import routes as models
 from agent_recall.features.models.service import ModelService
@@ -25,6 +26,7 @@ from agent_recall.features.runners.service import RunnerService
 from agent_recall.server import checks, mcp, pages, system
 from agent_recall.server.errors import handle_errors
 from agent_recall.server.gate import Gate
+from agent_recall.server.history_wiring import add_history
 from agent_recall.server.options import Options
 from agent_recall.server.wiring import Ports
 
@@ -42,11 +44,12 @@ def create_app(services: Services, options: Options, listening_on: str = "127.0.
     ports = services[Ports]
     services.add(RunnerService(ports.table, services[TokenService], ports.clock))
     services.add(ModelService(ports.table, services[AccountService], connect, ports.key_secret, ports.clock))
+    add_history(services)
     services.add(MovingService(all_parts(services, ports.table)))
     app.state.services = services
     app.state.checks, app.state.mcp_url = checks.CHECKS, None
     # Routes are tried in order: those that agents wait for come first, and fixed paths before `/{id}`.
-    features = (recall, capture, memories, projects, accounts, runners, models, moving)
+    features = (recall, capture, history, memories, projects, accounts, runners, models, moving)
     for face in (*features, mcp, system, checks, pages):
         app.include_router(face.router)
     app.add_route("/mcp", mcp.McpEndpoint(), methods=["POST"])  # type: ignore[arg-type]

@@ -9,6 +9,10 @@ from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.capture.intake import EVENT
 from agent_recall.features.capture.service import SUMMARISE, CaptureService
 from agent_recall.features.faces.services import Services
+from agent_recall.features.history.deletion import Deletion
+from agent_recall.features.history.source import HistorySource
+from agent_recall.features.history.store import HistoryStore
+from agent_recall.features.indexing.models import Source
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.sessions import SessionService
@@ -18,6 +22,7 @@ from agent_recall.features.memories.transfer import TransferService
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall.context import ContextService
 from agent_recall.features.recall.log import RecallLogger
+from agent_recall.features.recall.retriever import Retriever
 from agent_recall.features.recall.search import MemorySearch
 from agent_recall.features.recall.service import RecallService
 from agent_recall.kernel.clock import Clock
@@ -40,6 +45,8 @@ class Ports:
     orchestrator: Orchestrator
     embedder: Embedder
     clock: Clock
+    #: Gives the secret that providers' keys are encrypted with. It is kept apart from the Table.
+    key_secret: Callable[[], str]
     #: Where the index sleeps: what gives context in its place, and answers for it while it wakes.
     standby: Finder | None = None
     #: Where another process writes the index: what sets it going.
@@ -52,12 +59,16 @@ def build_services(ports: Ports, options: Options) -> Services:
     projects = ProjectService(table, clock)
     store = MemoryStore(table, ports.blobs, clock)
     memories = MemoryService(table, store, projects, clock)
-    indexer = Indexer(
-        table, ports.index, ports.embedder, [MemorySource(store)], accounts.user_ids, ports.wake_indexer
-    )
-    search = MemorySearch(store, ports.index, indexer, ports.embedder, clock, ports.standby)
+    history = HistoryStore(table, ports.blobs)
+    deletion = Deletion(table, ports.blobs, history, clock)
+    sources: list[Source] = [MemorySource(store), HistorySource(history)]
+    indexer = Indexer(table, ports.index, ports.embedder, sources, accounts.user_ids, ports.wake_indexer)
+    retriever = Retriever(ports.index, indexer, ports.embedder, ports.standby)
+    search = MemorySearch(store, retriever, clock)
     quick_search = (
-        MemorySearch(store, ports.standby, indexer, ports.embedder, clock) if ports.standby else search
+        MemorySearch(store, Retriever(ports.standby, indexer, ports.embedder), clock)
+        if ports.standby
+        else search
     )
     logger = RecallLogger(table, memories, clock)
     contexts = ContextService(table, store, quick_search, memories, projects, logger, clock)
@@ -70,6 +81,7 @@ def build_services(ports: Ports, options: Options) -> Services:
         clock,
         options.idle_seconds,
         contexts.given_to,
+        history.undone_texts,
     )
     transfer = TransferService(store, memories, projects, indexer, clock)
     flows = Flows({SUMMARISE: [capture.summarise]})
@@ -80,7 +92,10 @@ def build_services(ports: Ports, options: Options) -> Services:
         projects,
         store,
         memories,
-        SessionService(table, store, memories, projects),
+        SessionService(table, store, memories, projects, deletion.delete),
+        history,
+        deletion,
+        retriever,
         transfer,
         indexer,
         logger,

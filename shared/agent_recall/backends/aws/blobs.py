@@ -1,12 +1,13 @@
 """Blobs in S3."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from agent_recall.backends.aws.clients import client, code_of, translated
 from agent_recall.kernel.errors import Unavailable
-from agent_recall.ports.blobs import Blobs, check_key
+from agent_recall.ports.blobs import Blobs, at_once, check_key
 
 _LINK_SECONDS = 300
 
@@ -29,13 +30,23 @@ class S3Blobs(Blobs):
                     raise
         return None
 
+    def get_many(self, keys: Sequence[str]) -> dict[str, bytes | None]:
+        return dict(zip(keys, at_once(self.get, keys), strict=True))
+
+    def delete(self, keys: Sequence[str]) -> None:
+        at_once(lambda key: self._delete(self._prefix + check_key(key)), keys)
+
     def delete_folder(self, folder: str) -> None:
-        """Earlier versions go too, or the bucket would keep what was forgotten."""
-        s3, prefix = client("s3"), f"{self._prefix}{check_key(folder)}/"
+        self._delete(f"{self._prefix}{check_key(folder)}/")
+
+    def _delete(self, prefix: str) -> None:
+        """A folder or one key. Earlier versions go too, or the bucket would keep what was forgotten."""
+        s3 = client("s3")
         with translated("S3"):
             while True:
                 page = s3.list_object_versions(Bucket=self._bucket, Prefix=prefix)
                 found = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
+                found = [entry for entry in found if prefix.endswith("/") or entry["Key"] == prefix]
                 if not found:
                     return
                 doomed = [{"Key": entry["Key"], "VersionId": entry["VersionId"]} for entry in found]

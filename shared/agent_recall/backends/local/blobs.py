@@ -1,6 +1,7 @@
 """Blobs as files."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +21,10 @@ class FileBlobs(Blobs):
             return (self._root / check_key(key)).read_bytes()
         except FileNotFoundError:
             return None
+
+    def delete(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            (self._root / check_key(key)).unlink(missing_ok=True)
 
     def delete_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):

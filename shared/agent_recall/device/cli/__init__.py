@@ -8,7 +8,19 @@ import typer
 
 from agent_recall import __version__
 from agent_recall.device import home as device_home
-from agent_recall.device.cli import account, agents, host, memories, models, moving, projects, runner
+from agent_recall.device.cli import (
+    account,
+    agents,
+    going_on,
+    history,
+    host,
+    memories,
+    models,
+    moving,
+    projects,
+    runner,
+    usage,
+)
 from agent_recall.device.cli.shared import note
 from agent_recall.device.home import DeviceError
 from agent_recall.device.remedies import NO_TOKEN, remedy
@@ -16,8 +28,9 @@ from agent_recall.device.transport import ApiError, Unreachable
 from agent_recall.kernel.errors import AppError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (host, agents, memories, moving, projects, account):
+for commands in (host, agents, memories, going_on, usage, moving, projects, account):
     app.add_typer(commands.app)
+app.add_typer(history.app, name="history")
 app.add_typer(projects.project, name="project")
 app.add_typer(projects.session, name="session")
 app.add_typer(account.token, name="token")

@@ -13,6 +13,7 @@ import typer
 from agent_recall.device import home
 from agent_recall.device.cli.shared import AsJson, note, on_terminal, report, say
 from agent_recall.device.client import ApiError, Client, Unreachable
+from agent_recall.device.history import choices
 from agent_recall.device.transport import Transport
 from agent_recall.kernel.clock import age, to_seconds
 
@@ -63,8 +64,13 @@ def login(
     capture: Annotated[
         bool | None, typer.Option(help="Send it prompts, answers and tool calls. Default: ask.")
     ] = None,
+    transcripts: Annotated[
+        str | None, typer.Option(help="Send it whole transcripts: off, manual or auto. Default: ask.")
+    ] = None,
 ) -> None:
     """Point this device at a server."""
+    if transcripts is not None and transcripts.lower() not in choices.MODES:
+        raise home.DeviceError(f"Choose --transcripts from: {', '.join(choices.MODES)}.")
     url = root_of(url)
     anonymous = Transport(url, "", timeout=20)
     anonymous.request("GET", "/health")
@@ -80,7 +86,14 @@ def login(
     if capture is None:
         question = "Send this server your prompts, answers and tool calls, so that sessions are summarised?"
         capture = typer.confirm(question, default=True) if on_terminal() else is_loopback(url)
+    if transcripts is None and on_terminal():
+        question = (
+            "Also send it whole transcripts, with tool output and attachments, to search them anywhere?"
+        )
+        transcripts = "auto" if typer.confirm(question, default=False) else "off"
     save_server(url, secret, capture=capture)
+    if transcripts or not capture:
+        choices.set_mode(url, (transcripts or choices.chosen_mode(url) or "off").lower())
     say(f"Signed in to {url} as {account['email']}. Next: agent-recall connect")
     if capture:
         say("Prompts, answers and tool calls are sent to it (--no-capture turns that off).")

@@ -72,7 +72,7 @@ def disconnect(names: Names = None, yes: Yes = False) -> None:
     problems = []
     for client in clients.named(names or list(clients.CLIENTS)):
         try:
-            if not (client.hook_commands() or client.mcp_entry()):
+            if not client.is_connected():
                 say(f"{client.title} is not connected.")
             elif agreed(f"Remove our hooks, tools and permissions from {client.title}?", yes=yes):
                 client.disconnect()

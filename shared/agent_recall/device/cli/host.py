@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agent_recall.device import home, launchers, spool
-from agent_recall.device.cli import account
+from agent_recall.device.cli import account, importing
 from agent_recall.device.cli.shared import AsJson, counted, note, on_terminal, report, say
 from agent_recall.device.client import ApiError, Client, Unreachable
 
@@ -103,10 +103,10 @@ def _offer_set_up(options: list[str]) -> None:
             autostart.install(options, start_now=False)
             say("It will start at your next login.")
 
-    for offer in (connect_agents, link_command, start_at_login):
+    for offer in (connect_agents, importing.offer, link_command, start_at_login):
         try:
             offer()
-        except (home.DeviceError, OSError) as error:
+        except (home.DeviceError, ApiError, OSError) as error:
             note(str(error))
     home.update_settings(offered=True)
     say("Ready. Leave this running; Ctrl-C stops it.")

@@ -57,6 +57,7 @@ def list_projects(as_json: AsJson = False) -> None:
     lines = []
     for entry in reply["projects"]:
         state = " (paused)" if entry["pausedAt"] and not entry["resumedAt"] else ""
+        state += "".join(f" #{tag}" for tag in entry.get("tags", []))
         lines += [f"{entry['name']}{state} · {entry['id']}", *(f"  {alias}" for alias in entry["aliases"])]
     report(reply, "\n".join(lines) or "No projects yet.", as_json=as_json)
 
@@ -67,6 +68,22 @@ def rename(name: str, which: ProjectOption = None, as_json: AsJson = False) -> N
     client, place = here()
     reply = client.request("PATCH", "/api/projects", {"project": which or place.project, "name": name})
     report(reply, f"The project is now called {reply['project']['name']}.", as_json=as_json)
+
+
+@project.command()
+def tag(
+    tags: Annotated[list[str] | None, typer.Argument(help="With none, its tags are removed.")] = None,
+    which: ProjectOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set the tags of this folder's project, by which sessions can be filtered."""
+    client, place = here()
+    reply = client.request("PATCH", "/api/projects", {"project": which or place.project, "tags": tags or []})
+    report(
+        reply,
+        f"{reply['project']['name']}: {', '.join(reply['project']['tags']) or 'no tags'}",
+        as_json=as_json,
+    )
 
 
 @project.command()
@@ -98,6 +115,6 @@ def list_sessions(
 
 @session.command("forget")
 def forget_session(session_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
-    """Delete a session's observations, its summary and the memories saved in it."""
+    """Delete a session's observations, its summary, the memories saved in it, and its imported transcript."""
     here()[0].request("DELETE", f"/api/sessions/{quote(session_id, safe='')}")
     say("Forgotten.")

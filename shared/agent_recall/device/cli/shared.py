@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import time
 from typing import Annotated, Any
 
 import typer
@@ -18,6 +19,8 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Agree without being aske
 ProjectOption = Annotated[
     str | None, typer.Option("--project", "-p", help="Another project than this folder's.")
 ]
+Period = Annotated[str, typer.Option(help="today, 7d, 30d or all.")]
+Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="One day.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -27,9 +30,29 @@ def here() -> tuple[Client, Place]:
     return Client(timeout=600, headers=caller_headers("cli", place.workspace)), place
 
 
-def say(text: str) -> None:
+def printable(text: str) -> str:
     """Stored text must not be able to steer the terminal."""
-    print(_CONTROL.sub("\ufffd", text.replace("\r\n", "\n")), flush=True)
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def when(period: str, day: str | None, *, zoned: bool = False) -> dict[str, str | None]:
+    """A period as the server takes it, with this computer's time zone where that matters."""
+    asked = {"period": period, "day": day}
+    if not zoned and period == "all" and day is None:
+        return asked
+    import warnings
+
+    import tzlocal
+
+    with warnings.catch_warnings(action="error"):  # It warns when the name that it found has another offset.
+        try:
+            return asked | {"timeZone": tzlocal.get_localzone().key or time.strftime("%z")}
+        except (LookupError, ValueError, UserWarning):
+            return asked | {"timeZone": time.strftime("%z")}
 
 
 def note(text: str) -> None:

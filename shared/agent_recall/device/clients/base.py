@@ -28,6 +28,8 @@ SAFE_TOOLS = (
     "memory_list",
     "memory_get",
     "memory_stats",
+    "search_sessions",
+    "get_session",
 )
 
 
@@ -142,6 +144,9 @@ class AgentClient(ABC):
 
     def is_installed(self) -> bool:
         return shutil.which(self.program) is not None or self.folder.is_dir()
+
+    def is_connected(self) -> bool:
+        return bool(self.hook_commands() or self.mcp_entry())
 
     def hook_commands(self) -> dict[str, str]:
         """Our command for each hook, as the client's file has it."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from agent_recall.device.clients import claude_status_line
 from agent_recall.device.clients.base import SAFE_TOOLS, SERVER_NAME, AgentClient, Edits, Finding
 from agent_recall.device.clients.json_file import JsonText
 
@@ -63,6 +64,7 @@ class ClaudeCode(AgentClient):
         return []
 
     def disconnect(self) -> bool:
+        was_wrapped = claude_status_line.unwrap(self.hooks_file)
         edits = Edits(self.name)
         ours = [rule for rule in _RULES if rule not in edits.receipt.get("theirRules", [])]
         with edits.file(self.hooks_file, JsonText) as settings:
@@ -73,7 +75,10 @@ class ClaudeCode(AgentClient):
         with edits.file(self._servers_file, JsonText) as servers:
             if servers.remove(_SERVER[:1], lambda name, _: name == SERVER_NAME):
                 edits.tidy(servers, _SERVER[:1])
-        return edits.write_undone()
+        return edits.write_undone() or was_wrapped
+
+    def is_connected(self) -> bool:
+        return super().is_connected() or claude_status_line.is_wrapped(self.hooks_file)
 
     def mcp_entry(self) -> Mapping[str, Any] | None:
         with Edits(self.name).file(self._servers_file, JsonText) as servers:

@@ -49,6 +49,10 @@ class Reading:
         return str(self._position["revision"])
 
     @property
+    def offset(self) -> int:
+        return int(self._position["offset"])
+
+    @property
     def facts(self) -> Record:
         told = {name: value for name, value in self.transcript.facts.items() if value}
         facts = {name: value for name, value in self.parser.facts.items() if value is not None} | told

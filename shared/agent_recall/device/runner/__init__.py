@@ -1,13 +1,24 @@
 """Does on this device what the server must not: it takes jobs, within what was allowed here."""
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agent_recall.device.runner.loop import Runner
+    from agent_recall.device.runner.work import Work
 
 
 def build_runner() -> "Runner":
     """Handlers are imported here, so that other commands do not pay for them."""
+    from agent_recall.device.history.follow import follow
+    from agent_recall.device.runner.allowance import KINDS
     from agent_recall.device.runner.loop import Runner
 
-    return Runner(handlers={}, companions=[])
+    return Runner({kind: partial(_run, kind) for kind in KINDS}, [follow])
+
+
+def _run(kind: str, work: "Work") -> Any:
+    """An idle server does not hold the sources in memory."""
+    from agent_recall.device.history import jobs
+
+    return jobs.HANDLERS[kind](work)

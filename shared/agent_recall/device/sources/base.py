@@ -37,6 +37,8 @@ class Transcript:
     #: For a file of many sessions: which one this is, and a value that changes whenever it does.
     part: str = ""
     stamp: object = None
+    #: Orders the sessions of one file, the latest last.
+    updated: float = 0
 
 
 class Turn(NamedTuple):
@@ -60,6 +62,8 @@ class Copy:
     parent_id: str | None = None
     #: Where the client has it already, if it does.
     path: str | None = None
+    #: The folder that its records name.
+    recorded_folder: str | None = None
 
     def records(self) -> Iterator[Record]:
         return (json.loads(line) for block in self.blocks for line in block.splitlines())

@@ -1,5 +1,6 @@
 """Claude Code: a JSON Lines file for each session and each sub-agent."""
 
+import json
 import re
 import uuid
 from collections.abc import Iterable, Sequence
@@ -235,8 +236,15 @@ def _write(machine: Machine, folder: str, title: str, turns: Sequence[Turn]) -> 
 
 
 def _restore(machine: Machine, copy: Copy) -> None:
+    """The records name the new folder, or the session would go on under another project."""
+    old, new = (
+        b'"cwd":' + json.dumps(folder, ensure_ascii=False).encode()
+        for folder in (copy.recorded_folder, copy.folder)
+    )
+    moved = (block.replace(b'"cwd": "', b'"cwd":"').replace(old, new) for block in copy.blocks)
     name = f"{copy.parent_id}/subagents/agent-{copy.native_id}" if copy.parent_id else copy.native_id
-    machine.write(copy.path or f"{_project_folder(machine, copy.folder)}/{name}.jsonl", copy.blocks)
+    path = copy.path or f"{_project_folder(machine, copy.folder)}/{name}.jsonl"
+    machine.write(path, copy.blocks if old == new else moved)
 
 
 SOURCE = Source(

@@ -143,7 +143,8 @@ class Machine:
     def remove(self, path: str) -> None:
         Path(path).unlink(missing_ok=True)
 
-    def run(self, command: Sequence[str], folder: str) -> None:
+    def run(self, command: Sequence[str], folder: str) -> str:
+        """What the command prints."""
         try:
             done = subprocess.run(
                 command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=300, check=False
@@ -156,6 +157,7 @@ class Machine:
             raise DeviceError(
                 f"{command[0]} failed: {(done.stdout + done.stderr).decode(errors='replace')[-500:]}"
             )
+        return done.stdout.decode(errors="replace")
 
     def on_terminal(self, command: Sequence[str], folder: str | None) -> tuple[list[str], str | None]:
         """What to start here, and in which folder, for a person to use that command there."""

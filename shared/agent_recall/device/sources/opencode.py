@@ -5,11 +5,13 @@ Either becomes these records: a `session`, then each `message` followed by its `
 
 import json
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from agent_recall.device.home import DeviceError
 from agent_recall.device.sources.base import Copy, Place, Source, Transcript, Turn, side_file, stem
 from agent_recall.device.sources.machine import File, Machine
 from agent_recall.device.sources.parser import Parser, Record, UnknownRecord, number
@@ -117,7 +119,11 @@ def in_database(machine: Machine, file: File) -> Iterable[Transcript]:
     database = machine.database(file.path)
     return [
         Transcript(
-            file, rows=partial(rows, database, session), part=session["id"], stamp=list(session.values())
+            file,
+            rows=partial(rows, database, session),
+            part=session["id"],
+            stamp=list(session.values()),
+            updated=session["time_updated"],
         )
         for session in map(dict, database.execute(_SESSIONS))
     ]
@@ -156,6 +162,22 @@ def _import(machine: Machine, folder: str, info: Record, messages: list[Record])
         machine.remove(path)
 
 
+def _usual_model(machine: Machine, folder: str) -> Record:
+    """A session resumes with the model of its last prompt, so that must be one that this user has."""
+    named = re.search(
+        r'(?m)^  "model": "([^"/]+)/([^"]+)"', machine.run(["opencode", "debug", "config"], folder)
+    )
+    state = side_file(machine, f"{machine.folder('XDG_STATE_HOME', '.local/state')}/opencode/model.json")
+    match state:
+        case {"recent": [{"providerID": provider, "modelID": model}, *_]} if not named:
+            return {"providerID": provider, "modelID": model}
+    if not (
+        named := named or re.search(r"(?m)^([\w.-]+)/(\S+)$", machine.run(["opencode", "models"], folder))
+    ):
+        raise DeviceError("OpenCode has no model to go on with. Set one up in it first.")
+    return {"providerID": named[1], "modelID": named[2]}
+
+
 def _write(machine: Machine, folder: str, title: str, turns: Sequence[Turn]) -> str:
     now = int(time.time() * 1000)
 
@@ -163,7 +185,7 @@ def _write(machine: Machine, folder: str, title: str, turns: Sequence[Turn]) -> 
         """OpenCode orders by id, which begins with the low bits of the time."""
         return f"{prefix}_{((now - 1000) * 4096 + count) % 2**48:012x}{os.urandom(7).hex()}"
 
-    session, model = new_id("ses", 0), {"providerID": "imported", "modelID": "imported"}
+    session, model = new_id("ses", 0), _usual_model(machine, folder)
     messages: list[Record] = []
     for position, turn in enumerate(turns):
         created = int(to_seconds(turn.at) * 1000) + position

@@ -45,8 +45,10 @@ class PiParser(Parser):
                 self.attachments, text = held, text[attached.end() :]
             self.prompt(text, name)
         elif role == "assistant":
-            usage = {kind: (message.get("usage") or {}).get(kind) for kind in _TOKENS}
-            self.spend(message.get("model"), f"{key} {message.get('timestamp')} {usage}", **usage)
+            usage: Record = {kind: (message.get("usage") or {}).get(kind) for kind in _TOKENS}
+            self.spend(
+                message.get("model"), f"{key} {message.get('timestamp')} {usage}", repeats=False, **usage
+            )
             self.say("assistant", text, name)
             for position, block in enumerate(blocks(message.get("content"))):
                 if block.get("type") == "toolCall":

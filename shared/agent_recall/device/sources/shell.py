@@ -111,8 +111,8 @@ class ShellMachine(Machine):
     def remove(self, path: str) -> None:
         self._ask(shlex.join(["rm", "-f", path]))
 
-    def run(self, command: Sequence[str], folder: str) -> None:
-        self._must(_in_login_shell(command, folder))
+    def run(self, command: Sequence[str], folder: str) -> str:
+        return self._must(_in_login_shell(command, folder))
 
     def on_terminal(self, command: Sequence[str], folder: str | None) -> tuple[list[str], str | None]:
         script = _in_login_shell(command, folder or ".")
@@ -139,10 +139,11 @@ class ShellMachine(Machine):
         self._stack.callback(_end, process)
         return process, complaints
 
-    def _must(self, script: str) -> None:
+    def _must(self, script: str) -> str:
         said, _, status = self._ask(f"({script}\n) 2>&1; printf '\\n%s' $?").rpartition(b"\n")
         if status != b"0":
             raise DeviceError(f"On {self.name}: {said.decode(errors='replace').strip()[-500:]}")
+        return said.decode(errors="replace")
 
     def _ask(self, script: str) -> bytes:
         """What a script prints. It travels as base64 between two marks, past whatever a profile prints."""

@@ -38,8 +38,11 @@ class CaptureService:
         clock: Clock,
         idle_seconds: float,
         given_to: Callable[[Scope], list[str]],
+        undone_in: Callable[[str, str, str], set[str]],
     ) -> None:
-        """`given_to` names the chains that were injected into a session."""
+        """`given_to` names the chains that were injected into a session, and `undone_in` what its transcript
+        shows as rolled back."""
+        self._undone_in = undone_in
         self._given_to = given_to
         self._table = table
         self._orchestrator = orchestrator
@@ -85,6 +88,11 @@ class CaptureService:
             self._orchestrator.start(SUMMARISE, _job(scope, event.session_id))
         return outcome
 
+    def summarise_again(self, scope: Scope) -> None:
+        """The scope's session, if its hooks captured anything."""
+        if scope.session_id and self._table.get(session_key(scope.user_id, scope.session_id)):
+            self._table.transact(self._idle_timer(scope, scope.session_id, 0))
+
     def queue_idle_sessions(self) -> None:
         for item in self._table.query("DUE#idle", index="gsi1", upto=self._clock.stamp(), limit=1000):
             self._orchestrator.start(SUMMARISE, item.data)
@@ -100,16 +108,18 @@ class CaptureService:
         if head.is_tombstone:
             return Skipped(skipped="this event was stored before, and has been forgotten")
         if head.memory is None:
-            timers = [self._idle_timer(scope, observation.session_id)] if observation.session_id else []
+            timers = (
+                [self._idle_timer(scope, observation.session_id, self._idle_seconds)]
+                if observation.session_id
+                else []
+            )
             self._store.commit(scope.user_id, [Change(head, observation)], *timers)
         memory = self._memories.present(scope, [head.memory or observation])[0]
         return SavedMemory(memory=memory, deduped=head.memory is not None)
 
-    def _idle_timer(self, scope: Scope, session_id: str) -> Put:
+    def _idle_timer(self, scope: Scope, session_id: str, seconds: float) -> Put:
         key = session_key(scope.user_id, session_id, f"IDLE#{digest(scope.client)}")
-        return Put(
-            Item(key, _job(scope, session_id), gsi1=Key("DUE#idle", self._clock.stamp(self._idle_seconds)))
-        )
+        return Put(Item(key, _job(scope, session_id), gsi1=Key("DUE#idle", self._clock.stamp(seconds))))
 
     def _summarise(self, owner: str, client: str | None, session_id: str) -> None:
         chain_id = derived_id("summary", client, session_id)
@@ -123,9 +133,14 @@ class CaptureService:
         observations = [memory for memory in observations if memory.project_id in (project_id, None)]
         given = self._store.latest(owner, self._given_to(Scope(owner, client=client, session_id=session_id)))
         known = (memory for memory in (*members, *given) if memory.origin not in ("hook", "summary"))
+        undone = self._undone_in(owner, client or "", session_id)
+        undone_turns = {memory.turn_id for memory in observations if memory.content in undone} - {None}
+        standing = [m for m in observations if m.content not in undone and m.turn_id not in undone_turns]
         content = summarise(
-            observations, [old for memory in known for old in self._store.versions(owner, memory)]
+            standing, [old for memory in known for old in self._store.versions(owner, memory)]
         )
+        if head.memory and not content and len(standing) < len(observations):
+            content = "What was said in this session has been undone."
         if not content or (head.memory and head.memory.content == content):
             return
         summary = Memory(

@@ -13,15 +13,15 @@ from agent_recall.kernel.errors import Invalid, NotFound
 from agent_recall.kernel.schema import Schema, describe
 from agent_recall.kernel.scope import Scope
 
-Tier = Literal["core", "standard", "full"]
+Tier = Literal["core", "agent", "standard", "full"]
 Effect = Literal["reads", "adds", "destroys"]
 Function = TypeVar("Function", bound=Callable[..., Schema])
 
 _PROFILES: dict[str, set[Tier]] = {
     "core": {"core"},
-    "agent": {"core"},
+    "agent": {"core", "agent"},
     "standard": {"core", "standard"},
-    "full": {"core", "standard", "full"},
+    "full": {"core", "agent", "standard", "full"},
 }
 
 

@@ -6,6 +6,10 @@ from agent_recall.kernel.terms import index_terms
 from agent_recall.ports.embedder import Vector
 from agent_recall.ports.search import Document
 
+_SPAN = "~"
+#: Other kinds have ids that users can choose, and that could look like a span.
+_SPANNED = "history"
+
 
 @dataclass(frozen=True, slots=True)
 class Ref:
@@ -22,6 +26,40 @@ class Ref:
     @classmethod
     def of(cls, document_id: str) -> "Ref":
         return cls(*document_id.split("/", 2))
+
+    @classmethod
+    def span(cls, owner: str, kind: str, name: str, start: int, stop: int) -> "Ref":
+        """Stands in the backlog for the numbered documents of one thing, such as a session's passages."""
+        return cls(owner, kind, f"{name}{_SPAN}{start}{_SPAN}{stop}")
+
+    @property
+    def numbered(self) -> tuple[str, int]:
+        """Of one document of a span: the thing's name, and the number."""
+        name, _, number = self.id.partition(_SPAN)
+        return name, int(number)
+
+    @property
+    def size(self) -> int:
+        return len(self._numbers()) or 1
+
+    def documents(self) -> Iterator["Ref"]:
+        if not (numbers := self._numbers()):
+            return iter([self])
+        name = self.id.partition(_SPAN)[0]
+        return (Ref(self.owner, self.kind, f"{name}{_SPAN}{number}") for number in numbers)
+
+    def split(self, size: int) -> Iterator["Ref"]:
+        if not (numbers := self._numbers()):
+            return iter([self])
+        name = self.id.partition(_SPAN)[0]
+        return (
+            Ref.span(self.owner, self.kind, name, start, min(start + size, numbers.stop))
+            for start in numbers[::size]
+        )
+
+    def _numbers(self) -> range:
+        bounds = self.id.split(_SPAN)[1:] if self.kind == _SPANNED else []
+        return range(*map(int, bounds)) if len(bounds) == 2 else range(0)
 
 
 def shelf(owner: str, kind: str) -> str:

@@ -2,12 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations, islice, repeat
 from statistics import mean
-from typing import Any
+from typing import Any, TypeVar
 
 from agent_recall.features.indexing.backlog import Stage, ref_of, request
 from agent_recall.features.indexing.models import Entry, Ref, Source
@@ -18,6 +18,7 @@ from agent_recall.ports.search import SearchIndex
 from agent_recall.ports.table import Delete, Item, Key, Put, Table
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _STATE, _REBUILD = Key("SYSTEM", "INDEX"), Key("SYSTEM", "REBUILD")
 _KEYWORD_BATCH, _VECTOR_BATCH = 1000, 64
@@ -39,6 +40,16 @@ _UNRELATED = (
 def measure_noise_floor(embedder: Embedder) -> float:
     samples = filter(None, embedder.embed(_UNRELATED))
     return mean([cosine(*pair) for pair in combinations(samples, 2)] or [0])
+
+
+def _batch(things: Iterator[T], documents: int, ref: Callable[[Any], Ref] = ref_of) -> list[T]:
+    """The first things that together stand for so many documents."""
+    taken = []
+    for thing in things:
+        taken.append(thing)
+        if (documents := documents - ref(thing).size) <= 0:
+            break
+    return taken
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +93,7 @@ class Indexer:
     def waiting(self, scope: Scope, kind: str, limit: int) -> list[Ref]:
         """The latest changes that the index may not show yet."""
         items = self._table.query(f"PENDING#{scope.user_id}", prefix=f"{kind}#", descending=True, limit=limit)
-        return [ref_of(item) for item in items]
+        return list(islice((document for item in items for document in ref_of(item).documents()), limit))
 
     def backlog(self, scope: Scope) -> Backlog:
         """Counted in the order that work flows, so that both read zero only when all is done."""
@@ -124,11 +135,13 @@ class Indexer:
         if self._wake_writer:
             self._wake_writer()
             return
-        for _ in range(0, self._table.count(f"PENDING#{scope.user_id}"), _KEYWORD_BATCH):
+        left = self._table.count(f"PENDING#{scope.user_id}")
+        while left > 0:
             with self._lock:
-                self._index_keywords(
-                    list(self._table.query(f"PENDING#{scope.user_id}", limit=_KEYWORD_BATCH))
-                )
+                if not (items := _batch(self._table.query(f"PENDING#{scope.user_id}"), _KEYWORD_BATCH)):
+                    return
+                self._index_keywords(items)
+            left -= len(items)
 
     def step(self) -> bool:
         """Do one batch of the most urgent work. Return whether there was any."""
@@ -143,19 +156,28 @@ class Indexer:
                     self._change_model()
                 items = self._next("UNEMBEDDED", _VECTOR_BATCH)
                 if items:
-                    self._write_with_vectors(self.entries(map(ref_of, items)))
+                    self._write_with_vectors(
+                        self.entries(ref for item in items for ref in ref_of(item).documents())
+                    )
             except EmbedderUnavailable:
                 return False
             self._table.batch(delete=[item.key for item in items])
             return bool(items)
 
     def _next(self, stage: Stage, limit: int) -> list[Item]:
-        return list(self._table.query(stage, index="gsi1", descending=True, limit=limit))
+        return _batch(self._table.query(stage, index="gsi1", descending=True, limit=limit), limit)
 
     def _index_keywords(self, items: Sequence[Item]) -> None:
         times = {ref_of(item): item.data["at"] for item in items}
-        entries = self.entries(times)
-        gone = [ref.document_id for ref in times.keys() - {entry.ref for entry in entries}]
+        runs = (run for ref, at in times.items() for run in zip(ref.split(_VECTOR_BATCH), repeat(at)))
+        while some := _batch(runs, 2 * _KEYWORD_BATCH, lambda run: run[0]):
+            self._index_runs(dict(some))
+        self._table.batch(delete=[item.key for item in items])
+
+    def _index_runs(self, times: Mapping[Ref, str]) -> None:
+        runs = {document: run for run in times for document in run.documents()}
+        entries = self.entries(runs)
+        gone = [ref.document_id for ref in runs.keys() - {entry.ref for entry in entries}]
         unembedded = [entry for entry in entries if entry.wants_vector]
         if 0 < len(unembedded) <= _TRICKLE and self.noise_floor() is not None:
             with suppress(EmbedderUnavailable):
@@ -163,8 +185,8 @@ class Indexer:
                 entries, unembedded = [entry for entry in entries if not entry.wants_vector], []
         if entries or gone:
             self._index.write([entry.document() for entry in entries], gone)
-        self._table.batch(put=[request(entry.ref, times[entry.ref], "UNEMBEDDED") for entry in unembedded])
-        self._table.batch(delete=[item.key for item in items])
+        waiting = {runs[entry.ref] for entry in unembedded}
+        self._table.batch(put=[request(run, times[run], "UNEMBEDDED") for run in waiting])
 
     def _write_with_vectors(self, entries: Sequence[Entry]) -> None:
         wanting = [entry for entry in entries if entry.wants_vector]
@@ -188,7 +210,8 @@ class Indexer:
             for thing in source.everything(owner)
         )
         while page := list(islice(things, _KEYWORD_BATCH)):
-            self._table.batch(put=[request(ref, at, stage) for ref, at in page])
+            size = _KEYWORD_BATCH if stage == "PENDING" else _VECTOR_BATCH
+            self._table.batch(put=[request(run, at, stage) for ref, at in page for run in ref.split(size)])
 
     def _state(self) -> dict[str, Any]:
         item = self._table.get(_STATE)

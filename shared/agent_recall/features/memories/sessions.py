@@ -1,13 +1,15 @@
 """Memories and observations, by the agent session that they came from."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
 from agent_recall.features.memories import rows
-from agent_recall.features.memories.models import Session, SessionTimeline
+from agent_recall.features.memories.models import Memory, Session, SessionTimeline
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.store import CHANGES_PER_COMMIT, Change, MemoryStore
 from agent_recall.features.projects.service import ProjectService
+from agent_recall.kernel import transcripts
 from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.table import Item, Table, until_settled
@@ -15,8 +17,15 @@ from agent_recall.ports.table import Item, Table, until_settled
 
 class SessionService:
     def __init__(
-        self, table: Table, store: MemoryStore, memories: MemoryService, projects: ProjectService
+        self,
+        table: Table,
+        store: MemoryStore,
+        memories: MemoryService,
+        projects: ProjectService,
+        forget_transcript: Callable[[str, str], None],
     ) -> None:
+        """`forget_transcript` takes the owner, and our id of the session."""
+        self._forget_transcript = forget_transcript
         self._table = table
         self._store = store
         self._memories = memories
@@ -42,15 +51,26 @@ class SessionService:
             memories=self._memories.present(scope, members),
         )
 
+    def members(self, scope: Scope, session_id: str, client: str | None = None) -> list[Memory]:
+        """With a client, without what another client stored under the same id."""
+        found = self._store.of_session(scope.user_id, session_id, newest_first=False)
+        return [memory for memory in found if client is None or memory.client in (client, None)]
+
     def forget(self, scope: Scope, session_id: str) -> None:
-        """Remove the session's observations, its summary and the memories that were saved in it."""
+        """Remove the session's observations, its summary, the memories saved in it, and its transcript."""
         scope.require("write")
         self._header(scope, session_id)
-        owner = scope.user_id
+        for client in {memory.client for memory in self.members(scope, session_id) if memory.client}:
+            self._forget_transcript(scope.user_id, transcripts.session_id(client, session_id))
+        self.forget_members(scope, session_id)
+
+    def forget_members(self, scope: Scope, session_id: str, client: str | None = None) -> None:
         # Again until none is left: a summary may have been written meanwhile.
-        while chains := [m.chain_id for m in self._store.of_session(owner, session_id, newest_first=False)]:
+        while chains := [memory.chain_id for memory in self.members(scope, session_id, client)]:
             for start in range(0, len(chains), CHANGES_PER_COMMIT):
-                until_settled(partial(self._forget, owner, chains[start : start + CHANGES_PER_COMMIT]))
+                until_settled(
+                    partial(self._forget, scope.user_id, chains[start : start + CHANGES_PER_COMMIT])
+                )
 
     def _forget(self, owner: str, chain_ids: list[str]) -> None:
         heads = self._store.heads(owner, chain_ids).values()

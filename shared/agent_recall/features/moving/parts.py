@@ -12,6 +12,7 @@ from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.memories.transfer import TransferService
 from agent_recall.features.moving.models import Page, Part, Row
+from agent_recall.features.moving.sessions import SessionsPart
 from agent_recall.features.projects.models import PortableProject, Project, ProjectChange
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall.log import RecallLogger, log_item
@@ -60,6 +61,9 @@ class ProjectsPart:
             project = self._projects.take_in(scope, moved)
             if moved.paused:
                 project = self._projects.change(scope, ProjectChange(project=project.id, paused=True))
+            if not set(moved.tags) <= set(project.tags):
+                tags = list(dict.fromkeys([*project.tags, *moved.tags]))[:16]
+                project = self._projects.change(scope, ProjectChange(project=project.id, tags=tags))
             hashes.append(_of_project(moved.id, project))
         return hashes
 
@@ -227,5 +231,6 @@ def all_parts(services: Services, table: Table) -> dict[str, Part]:
         "projects": ProjectsPart(projects),
         "memories": MemoriesPart(store, services[MemoryService], projects, services[TransferService]),
         "forgotten": ForgottenPart(store),
+        "sessions": SessionsPart(services, table),
         "recalls": RecallsPart(table, services[RecallLogger], projects),
     }

@@ -2,9 +2,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agent_recall.kernel.schema import Id, Name, Redacted, Schema, text
+from agent_recall.kernel.schema import Id, Listed, Name, Redacted, Schema, text
 
 Alias = Annotated[str, text(4500), Redacted]
+ProjectTags = Annotated[list[Annotated[str, text(48), Redacted]], Field(max_length=16), Listed]
 
 
 class PortableProject(Schema):
@@ -14,6 +15,7 @@ class PortableProject(Schema):
     name: Name
     #: `remote:HOST/PATH` and `path:DEVICE:FOLDER`. A project with none is known by its name alone.
     aliases: Annotated[list[Alias], Field(max_length=40)] = Field(default_factory=list)
+    tags: ProjectTags = Field(default_factory=list)
 
 
 class Project(PortableProject):
@@ -48,6 +50,7 @@ class ProjectChange(Schema):
     project: Name
     name: Name | None = None
     paused: bool | None = None
+    tags: ProjectTags | None = None
 
 
 class ProjectMerge(Schema):

@@ -1,6 +1,6 @@
 """Which project a name or a folder means."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from agent_recall.features.projects.models import PortableProject, Project, ProjectChange, ProjectMerge
 from agent_recall.features.projects.store import ProjectStore
@@ -25,6 +25,8 @@ class ProjectService:
     def __init__(self, table: Table, clock: Clock) -> None:
         self._store = ProjectStore(table)
         self._clock = clock
+        #: For each feature that files things under projects: whether it has any under an id.
+        self.holders: list[Callable[[Scope, str], bool]] = []
 
     def find(self, scope: Scope, name: str) -> Project | None:
         """The project with this name or id. The caller's own folder wins over others of its name."""
@@ -38,6 +40,14 @@ class ProjectService:
     def by_ids(self, scope: Scope, ids: Iterable[str]) -> dict[str, Project]:
         """Each id's project as it is now, after any rename or merge."""
         return self._store.by_ids(scope.user_id, ids)
+
+    def ids(self, scope: Scope, name: str | None, tag: str | None) -> set[str] | None:
+        """The ids under which things of the projects with this name and tag are filed. None means all."""
+        if name is None and tag is None:
+            return None
+        projects = filter(None, [self.find(scope, name)]) if name else self._store.all(scope.user_id)
+        tagged = (p for p in projects if tag is None or tag.casefold() in map(str.casefold, p.tags))
+        return {project_id for project in tagged for project_id in project.ids}
 
     def handle(self, scope: Scope, project: Project) -> str:
         """What an agent can pass to mean this project and no other."""
@@ -62,6 +72,8 @@ class ProjectService:
             if any(other.id != project.id for other in namesakes):
                 raise Conflict("Another project has this name. To join the two: agent-recall project merge")
             changed = project.model_copy(update={"name": change.name or project.name})
+            if change.tags is not None:
+                changed.tags = list(dict.fromkeys(change.tags))
             if change.paused and not project.paused:
                 changed.paused_at, changed.resumed_at = self._clock.stamp(), None
             elif change.paused is False and project.paused:
@@ -84,6 +96,8 @@ class ProjectService:
     def remove(self, scope: Scope, project: Project) -> None:
         """For a project that holds no memories."""
         scope.require("all")
+        if any(holds(scope, project_id) for holds in self.holders for project_id in project.ids):
+            raise Conflict("This project still has sessions. Delete them, or merge it into another.")
         self._store.remove(scope.user_id, project)
 
     def take_in(self, scope: Scope, portable: PortableProject) -> Project:
@@ -163,5 +177,6 @@ class ProjectService:
         combined = target.model_copy()
         # Remotes first, then the latest folders: a machine that clones for each job adds no end of them.
         combined.aliases = sorted(dict.fromkeys(known), key=lambda alias: alias.startswith("path:"))[:40]
+        combined.tags = list(dict.fromkeys(tag for project in projects for tag in project.tags))[:16]
         combined.merged_ids = [*target.merged_ids, *(merged for other in others for merged in other.ids)]
         return self._store.save(scope.user_id, combined, replacing=projects)

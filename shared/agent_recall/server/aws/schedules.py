@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from agent_recall.features.capture.service import CaptureService
+from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.kernel.clock import HOUR, MINUTE, age
@@ -27,9 +28,13 @@ _MILLISECONDS_FOR_A_STEP = 240_000
 
 def run_upkeep(deployment: Deployment, event: Event, _: object) -> None:
     services = deployment.services
-    tasks = {"idle": services[CaptureService].queue_idle_sessions, "expiry": services[MemoryService].sweep}
+    tasks = {
+        "idle": [services[CaptureService].queue_idle_sessions],
+        "expiry": [services[MemoryService].sweep, services[Deletion].sweep],
+    }
     with _recorded(deployment.ports, event["task"]):
-        tasks[event["task"]]()
+        for step in tasks[event["task"]]:
+            step()
 
 
 def run_indexer(deployment: Deployment, _: Event, context: Any) -> None:

@@ -1,0 +1,1 @@
+"""Past sessions of every agent: stored, listed, searched and counted."""

@@ -1,0 +1,121 @@
+"""Gathers the candidates for a query, of any kind: by keyword, by vector, and from what is not indexed yet."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from agent_recall.features.indexing.models import Entry, Ref
+from agent_recall.features.indexing.service import Indexer
+from agent_recall.features.recall.models import Strategy
+from agent_recall.kernel.errors import Unavailable
+from agent_recall.kernel.scope import Scope
+from agent_recall.ports.embedder import Embedder, EmbedderUnavailable, Vector, cosine
+from agent_recall.ports.search import Candidate, Finder, Matches, Where
+
+_MOST_TERMS = 256
+#: Of the changes that the index does not show yet, this many are embedded.
+_UNINDEXED_VECTORS = 8
+_STOOD_IN = "The search index is asleep or away, so the oldest memories of a very large project are left out."
+
+
+@dataclass(frozen=True, slots=True)
+class Retrieved:
+    matches: Matches
+    #: The terms that were asked for.
+    terms: Mapping[str, float]
+    noise_floor: float
+    strategy: Strategy
+    notice: str | None
+
+
+class Retriever:
+    def __init__(
+        self, index: Finder, indexer: Indexer, embedder: Embedder, standby: Finder | None = None
+    ) -> None:
+        """The standby answers for memories while the index cannot."""
+        self._standby = standby
+        self._index = index
+        self._indexer = indexer
+        self._embedder = embedder
+        self._embedding = ThreadPoolExecutor(16, "embed")
+
+    def retrieve(
+        self,
+        scope: Scope,
+        kinds: Sequence[str],
+        passing: Where,
+        query: str,
+        terms: Mapping[str, float],
+        depth: int,
+        *,
+        unindexed: int = 1000,
+    ) -> Retrieved:
+        """`unindexed` is how many of the latest changes are searched if the index does not show them yet."""
+        floor = self._indexer.noise_floor()
+        embedding = self._embedding.submit(self._vector, query, floor)  # Keywords are searched meanwhile.
+        if len(terms) > _MOST_TERMS:  # The ask in a long prompt stands at its start or its end.
+            pairs = list(terms.items())
+            terms = dict(pairs[: _MOST_TERMS // 2] + pairs[-_MOST_TERMS // 2 :])
+        # The backlog is read first: what leaves it meanwhile is then in the index.
+        waiting = [ref for kind in kinds for ref in self._indexer.waiting(scope, kind, unindexed)]
+
+        def ask(index: Finder) -> Matches:
+            found = index.by_terms(terms, passing, depth)
+            if vector := embedding.result()[0]:
+                return replace(found, candidates=index.by_vector(vector, passing, depth, found.candidates))
+            return found
+
+        try:
+            matches, stood_in = ask(self._index), None
+        except Unavailable:
+            if self._standby is None or list(kinds) != ["memory"]:
+                raise
+            matches, stood_in = ask(self._standby), _STOOD_IN
+        vector, notice = embedding.result()
+        behind = "Not everything is indexed yet." if len(waiting) >= unindexed else None
+        notice = " ".join(filter(None, [stood_in, behind, notice])) or None
+        if waiting:
+            matches = self._with_unindexed(matches, waiting, terms, vector, passing)
+        return Retrieved(matches, terms, floor or 0, "hybrid" if vector else "keyword", notice)
+
+    def _vector(self, query: str, floor: float | None) -> tuple[Vector | None, str | None]:
+        reason = self._embedder.state.detail or "the vectors are being rebuilt"
+        if floor is not None:
+            try:
+                if vector := self._embedder.embed([query], urgent=True)[0]:
+                    return vector, None
+                reason = "the embedding model does not know this language"
+            except EmbedderUnavailable as error:
+                reason = str(error)
+        return None, f"Keyword search only: {reason}."
+
+    def _with_unindexed(
+        self,
+        matches: Matches,
+        waiting: list[Ref],
+        terms: Mapping[str, float],
+        vector: Vector | None,
+        passing: Where,
+    ) -> Matches:
+        changed = {ref.document_id for ref in waiting}
+        candidates = [candidate for candidate in matches.candidates if candidate.id not in changed]
+        documents = {entry: entry.document() for entry in self._indexer.entries(waiting)}
+        fresh = [entry for entry, document in documents.items() if passing.admits(document)]
+        similarities = self._similarities(vector, fresh) if vector else {}
+        holding = Counter(matches.documents_with)
+        for entry in fresh:
+            document = documents[entry]
+            holding.update(terms.keys() & document.terms)
+            candidates.append(Candidate(document.id, document.terms, similarities.get(entry)))
+        return Matches(candidates, matches.documents + len(fresh), holding)
+
+    def _similarities(self, query: Vector, entries: list[Entry]) -> dict[Entry, float]:
+        newest = [entry for entry in entries if entry.wants_vector][:_UNINDEXED_VECTORS]
+        with suppress(EmbedderUnavailable):
+            vectors = self._embedder.embed([entry.text for entry in newest], urgent=True)
+            return {
+                entry: cosine(query, vector) for entry, vector in zip(newest, vectors, strict=True) if vector
+            }
+        return {}
