@@ -6,11 +6,12 @@ import subprocess
 import sysconfig
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_recall import Client
 
@@ -30,11 +31,19 @@ class Server:
     def load(self, rows: Sequence[Mapping[str, object]]) -> None:
         """Import, and wait until every vector is in."""
         self.client.request("POST", "/api/memories/import", {"memories": rows})
+        self.settle()
+
+    def peak(self) -> float:
+        """The most memory that it has held, in MB. Linux only."""
+        return _peak(self.pid)
+
+    def settle(self) -> None:
         while True:
             status = self.client.request("GET", "/api/status")
             if status["embedder"]["status"] == "failed":
                 raise SystemExit(status["embedder"]["detail"])
-            if not status["pendingIndex"] and not status["pendingVectors"]:
+            is_loading = status["embedder"]["status"] == "loading"
+            if not is_loading and not status["pendingIndex"] and not status["pendingVectors"]:
                 return
             time.sleep(0.5)
 
@@ -57,6 +66,47 @@ def server(**settings: str) -> Iterator[Server]:
                 yield Server(client, device["token"], process.pid, folder, variables)
             finally:
                 process.terminate()
+
+
+class Ran(NamedTuple):
+    seconds: float
+    #: In MB.
+    peak: float
+
+
+def process(command: Sequence[str | Path], variables: Mapping[str, str]) -> Ran:
+    """Run it to its end. Its peak is sampled, since `wait4` would report ours if that is higher."""
+    started, peak = time.perf_counter(), 0.0
+    with subprocess.Popen(
+        command, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as child:
+        while child.poll() is None:
+            with suppress(OSError, IndexError):
+                peak = _peak(child.pid)
+            time.sleep(0.01)
+    if child.returncode:
+        raise SystemExit(f"{command} failed.")
+    return Ran(time.perf_counter() - started, peak)
+
+
+def _peak(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text(encoding="utf-8")
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def claude_record(session: str, parent: str | None, kind: str, content: object, at: str) -> dict[str, Any]:
+    message = {"role": kind, "content": content}
+    if kind == "assistant":
+        usage = {"input_tokens": 10, "cache_read_input_tokens": 9000, "output_tokens": 200}
+        message |= {"id": f"msg_{uuid.uuid4().hex}", "model": "claude-sonnet-4-5", "usage": usage}
+    place = {"cwd": "/work/parcels", "gitBranch": "main", "sessionId": session, "isSidechain": False}
+    return {
+        "type": kind,
+        "uuid": str(uuid.uuid4()),
+        "parentUuid": parent,
+        "timestamp": at,
+        "message": message,
+    } | place
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:

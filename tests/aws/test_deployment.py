@@ -15,6 +15,7 @@ from agent_recall.features.capture.service import CaptureService
 from tests.support.cloud import Cloud
 from tests.support.mcp_client import call, over_http
 from tests.support.tools import contents, eventually
+from tests.support.transcripts import portable
 
 pytestmark = [
     pytest.mark.xdist_group("aws"),
@@ -167,6 +168,20 @@ def test_models_are_asked_with_a_stored_key_or_the_functions_own_role(launch, ch
     assert {"secretsmanager:GetSecretValue", "bedrock:InvokeModel"} <= {
         action for name, action, _ in cloud.calls if name == "api"
     }
+
+
+def test_a_session_is_stored_searched_and_deleted_within_the_roles(launch):
+    cloud = launch("s3vectors")
+
+    for texts in (["About the ibis."], ["About the ibis.", "It wades."]):
+        cloud.client.request("POST", "/api/history/sessions", {"sessions": [portable("s1", *texts)]})
+    eventually(lambda: settled(cloud), 90)
+
+    assert (
+        cloud.client.request("POST", "/api/history/search", {"query": "wades"})["hits"][0]["messageId"]
+        == "m1"
+    )
+    assert cloud.client.request("DELETE", "/api/history/sessions/s1")["messages"] == 2
 
 
 def test_no_stranger_gets_in_first(launch):

@@ -38,7 +38,8 @@ def far_home(device, tmp_path):
     )
     (tmp_path / "known").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
     (tmp_path / "config").write_text(
-        f"Host build\nHostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nIdentityFile {tmp_path}/user\n"
+        f"Host build\nHostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\n"
+        f"IdentityFile {tmp_path}/user\n"
         f"IdentitiesOnly yes\nIdentityAgent none\nUserKnownHostsFile {tmp_path}/known\n"
     )
     script(device, "ssh", f'exec {ssh} -F {tmp_path}/config "$@"')

@@ -330,7 +330,8 @@ def test_a_locked_database_is_reported_and_read_later(home, history, monkeypatch
             CREATE TABLE part (id, message_id, session_id, time_updated, data);
             INSERT INTO session VALUES ('ses_1', '/work/api', 'New session - 2026', 1772359200000, 1);
             INSERT INTO message VALUES ('m1', 'ses_1', 1, 1, '{"role": "user"}');
-            INSERT INTO part VALUES ('p0', 'm1', 'ses_1', 1, '{'), ('p1', 'm1', 'ses_1', 1, '{"type": "text", "text": "Hi"}');
+            INSERT INTO part VALUES ('p0', 'm1', 'ses_1', 1, '{');
+            INSERT INTO part VALUES ('p1', 'm1', 'ses_1', 1, '{"type": "text", "text": "Hi"}');
             BEGIN EXCLUSIVE;
         """)
         report = history.run_import()

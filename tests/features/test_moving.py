@@ -6,6 +6,7 @@ from agent_recall import ApiError
 from agent_recall.device.home import DeviceError
 from agent_recall.device.mover import Mover
 from agent_recall.features.memories import store
+from tests.support.transcripts import IMAGE, ClaudeLog, History, portable
 from tests.support.world import World, ok
 
 HERE = {"sessionId": "s1", "project": "web"}
@@ -60,10 +61,35 @@ def test_everything_of_one_user_arrives_and_a_second_move_changes_nothing(world,
             "projects": 1,
             "memories": 4,
             "forgotten": 0,
+            "sessions": 0,
             "recalls": 1,
         }
         assert everything(other.owner) == everything(alice)
     assert other.owner.context("Redis", project="web")["notice"] == "This project is paused."
+
+
+def test_transcripts_arrive_with_their_records_usage_and_marks(home, world, alice, other):
+    here, there = History(world, alice), History(other, other.owner)
+    log = ClaudeLog(home).user([{"type": "text", "text": "About the ibis"}, IMAGE])
+    for number in range(3):
+        log.tool("Read", {}, f"{number} " * 250_000)
+    ClaudeLog(home, name="a1", parent=log.id).turn("Look")
+    here.run_import()
+    here.change(log.id, title="Birds", tags=["zoo"], favourite=True)
+    for history in (here, there):
+        history.put(portable("gone", "To be deleted."))
+    ok(alice.delete("/api/history/sessions/gone"))
+
+    for _ in range(2):
+        move(alice, other.owner)
+
+    for route in (f"sessions/{log.id}", f"sessions/{log.id}/records", "sessions", "usage"):
+        assert there.get(route) == here.get(route)
+    assert there.download(f"/api/history/sessions/{log.id}/export", format="json").count(b"iVBOR") == 1
+    other.settle()
+    assert there.found("ibis", tag="zoo") == [log.id]
+    log.turn("It goes on")
+    assert there.run_import().messages == 2
 
 
 def test_a_session_goes_on_after_a_move_and_keeps_one_summary(world, alice, other):

@@ -4,6 +4,9 @@ import re
 
 import pytest
 
+from tests.support.transcripts import portable
+from tests.support.world import ok
+
 JSON = {"Content-Type": "application/json"}
 ODD = [
     *(None, True, -1, 0, 1.5, 10**30, 1e308, "", " ", "\0", "\ud800", "x" * 5000, "数据", "../..", "a#b/c"),
@@ -60,11 +63,13 @@ def test_a_malformed_body_gets_a_clear_refusal(world, alice, body, tried):
 def test_no_odd_value_in_any_field_fails_the_server(world, alice, tried):
     chance, schemas = random.Random(1), world.openapi()["components"]["schemas"]
     for method, path, operation in operations(world):
+        if path.startswith("/api/history/"):
+            session = portable(f"{method} {path}", "A fact.")
+            stored = ok(alice.post("/api/history/sessions", json={"sessions": [session]}))["sessions"][0]
+            path = path.replace("{session_id}", stored["id"])  # noqa: PLW2901
         route = re.sub("{.*?}", alice.save(f"For {method} {path}.")["id"], path) if "{" in path else path
         if "requestBody" in operation:
-            name = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[
-                2
-            ]
+            name = re.search(r"schemas/([\w-]+)", json.dumps(operation["requestBody"]))[1]
             fields = schemas[name]["properties"]
             for field in fields:
                 for value in tried(chance.sample(ODD, 8)):
@@ -91,6 +96,28 @@ def test_no_odd_value_in_an_imported_row_fails_the_server_then_or_later(world, a
 
     assert len(alice.recall("row", limit=5)) == 5
     assert alice.get("/api/memories/export").status_code == alice.get("/").status_code == 200
+
+
+@pytest.mark.parametrize("backend", ["local"], indirect=True)
+def test_no_odd_value_in_a_session_fails_the_server_then_or_later(world, alice):
+    schemas, number = world.openapi()["components"]["schemas"], 0
+    for route, shape in (
+        ("sessions", "PortableSession"),
+        ("pieces", "Piece"),
+        ("sessions", "PortableMessage"),
+    ):
+        for field in schemas[shape]["properties"]:
+            for value in random.Random(field).sample(ODD, 7) + ODD[-7:-4] * field.lower().endswith("at"):
+                session = portable(f"s{(number := number + 1)}", "A row.", revision="r", hasRecords=True)
+                (session["messages"][0] if shape == "PortableMessage" else session)[field] = value
+                body = json.dumps({route: [session]})
+                assert_clear(alice.post(f"/api/history/{route}", content=body, headers=JSON), body)
+    world.settle()
+
+    assert len(ok(alice.post("/api/history/search", json={"query": "row", "limit": 50}))["hits"]) == 50
+    assert ok(alice.get("/api/history/usage", params={"timeZone": "Asia/Tokyo"}))["total"]["sessions"] > 50
+    for session in ok(alice.get("/api/history/sessions", params={"limit": 1000}))["sessions"]:
+        ok(alice.get(f"/api/history/sessions/{session['id']}/export", params={"format": "json"}))
 
 
 def test_an_error_names_the_field(alice):

@@ -10,6 +10,7 @@ import pytest
 from agent_recall import Unreachable
 from tests.support.device import PROGRAMS
 from tests.support.tools import contents, eventually, free_port, program
+from tests.support.transcripts import ClaudeLog
 
 
 def test_a_first_run_with_no_terminal_asks_nothing_and_keeps_to_its_private_folder(device):
@@ -27,13 +28,13 @@ def test_a_first_run_with_no_terminal_asks_nothing_and_keeps_to_its_private_fold
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_first_run_on_a_terminal_offers_the_set_up(device):
-    (device.home / ".claude").mkdir()
+    ClaudeLog(device.home).turn("Hello")
     ours, theirs = os.openpty()
     variables = device.variables | {"PATH": str(device.home)}
     command = [PROGRAMS / "agent-recall", "serve", "--port", "0"]
     with subprocess.Popen(command, env=variables, stdin=theirs, stdout=theirs, stderr=theirs) as server:
         os.close(theirs)
-        os.write(ours, b"y\ny\nn\n")
+        os.write(ours, b"y\ny\ny\nn\n")
         screen = b""
         while b"Ready." not in screen:
             screen += os.read(ours, 4096)
@@ -41,6 +42,7 @@ def test_a_first_run_on_a_terminal_offers_the_set_up(device):
     os.close(ours)
 
     assert all(offer in screen for offer in (b"Connect Claude Code?", b"on your PATH?", b"when you log in?"))
+    assert b"Imported 2 messages of 1 transcript" in screen
     assert "agent-recall-hook" in (device.home / ".claude" / "settings.json").read_text()
     assert (device.home / ".local/bin/agent-recall").resolve() == (PROGRAMS / "agent-recall").resolve()
 

@@ -60,7 +60,7 @@ def test_every_core_tool_on_a_real_server(laptop, transport, mode):
 def test_every_core_tool_on_both_back_ends(world, alice):
     http = httpx2.AsyncClient(transport=httpx2.ASGITransport(world.app), headers=dict(alice.headers))
 
-    anyio.run(use_every_tool, over_http("http://127.0.0.1/mcp", http))
+    anyio.run(use_every_tool, over_http("http://127.0.0.1/mcp?profile=core", http))
 
 
 def test_the_bridge_fills_in_the_project_unless_a_memory_is_personal(laptop):
@@ -78,7 +78,8 @@ def test_the_bridge_outlasts_a_server_that_is_away(laptop):
 
     async def session():
         async with over_stdio(laptop, laptop.home) as client:
-            assert len((await client.list_tools()).tools) == len(CORE)
+            offered = {tool.name for tool in (await client.list_tools()).tools}
+            assert offered == {*CORE, "search_sessions", "get_session"}
             assert "agent-recall doctor" in await call(client, "stats")
             laptop.serve()
             assert (await call(client, "stats"))["stats"]["total"] == 0

@@ -15,10 +15,13 @@ async def over_http(url, http, **options):
         yield client
 
 
-def over_stdio(device, folder, **options):
+def over_stdio(device, folder, profile="core", **options):
     command = str(PROGRAMS / "agent-recall")
     return mcp.Client(
-        mcp.StdioServerParameters(command=command, args=["mcp"], cwd=folder, env=device.variables), **options
+        mcp.StdioServerParameters(
+            command=command, args=["mcp", "--default-profile", profile], cwd=folder, env=device.variables
+        ),
+        **options,
     )
 
 

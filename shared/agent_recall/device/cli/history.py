@@ -188,7 +188,8 @@ def show(
             f"\n[Attachment: {file['name'] or file['mediaType']}]" for file in message["attachments"]
         )
         parts.append(
-            f"@{message['position']} {label.replace('isError', 'failed')}, {_local(message['at'])}\n{text}{files}"
+            f"@{message['position']} {label.replace('isError', 'failed')}, {_local(message['at'])}"
+            f"\n{text}{files}"
         )
     report(reply, "\n\n".join(filter(None, parts)), as_json=as_json)
     if reply["next"] and not as_json:
@@ -264,9 +265,11 @@ def delete(name: SessionId, yes: Yes = False, as_json: AsJson = False) -> None:
     session = client.request("GET", _route(name), limit=1)["session"]
     removal = client.request("GET", _route(session["id"], "/removal"))
     note(
-        f"Deleting “{session['title']}” removes from {client.url}: {counted(removal['messages'], 'message')} with "
+        f"Deleting “{session['title']}” removes from {client.url}: "
+        f"{counted(removal['messages'], 'message')} with "
         f"their attachments and usage, {counted(removal['subagents'], 'sub-agent')}, "
-        f"{counted(removal['observations'], 'captured event')}, and {counted(removal['memories'], 'memory', 'memories')} "
+        f"{counted(removal['observations'], 'captured event')}, and "
+        f"{counted(removal['memories'], 'memory', 'memories')} "
         "made in it. It is not imported again. The agent's own file stays."
     )
     if not yes and not on_terminal():

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -147,7 +147,7 @@ def list_sources(as_json: AsJson = False) -> None:
 
     enabled = [source.name for source in discovery.enabled()]
     with Machine() as machine:
-        rows = [
+        rows: list[dict[str, Any]] = [
             {
                 "name": source.name,
                 "title": source.title,
@@ -161,7 +161,8 @@ def list_sources(as_json: AsJson = False) -> None:
             )
         ]
     lines = [
-        f"{row['name']:<15}{'on' if row['enabled'] else 'off':<4}{row['files'] or '-':>6}  {next(iter(row['folders']))}"  # type: ignore[call-overload]
+        f"{row['name']:<15}{'on' if row['enabled'] else 'off':<4}{row['files'] or '-':>6}  "
+        f"{row['folders'][0]}"
         for row in rows
     ]
     others = {name: choices.listed(name) for name in ("hosts", "excluded")}
@@ -278,10 +279,9 @@ def offer() -> None:
     with Machine() as machine:
         sizes = {file.path: file.size for _, file in discovery.everything(machine, discovery.enabled())}
         others = [source for source in SOURCES.values() if not source.is_default and source.files(machine)]
-    found = f"Import {counted(len(sizes), 'transcript')} ({sum(sizes.values()) / 1e6:,.0f} MB) of Claude Code and Codex, and"
-    if not typer.confirm(
-        f"{found if sizes else 'Shall sessions be searchable? This will'} follow new sessions?", default=True
-    ):
+    size = f"{counted(len(sizes), 'transcript')} ({sum(sizes.values()) / 1e6:,.1f} MB)"
+    past = f"Import the {size} of Claude Code and Codex, and" if sizes else "Import"
+    if not typer.confirm(f"{past} new sessions as they grow, so that you can search them?", default=True):
         return say("To do it later: agent-recall history import")
     if others and typer.confirm(
         f"Also those of {', '.join(source.title for source in others)}?", default=True

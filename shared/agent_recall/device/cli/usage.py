@@ -96,7 +96,8 @@ def _quota(quota: dict[str, Any]) -> str:
         )
         return f"{entry['remainingPercent']:.0f}% of {span} left{resets}"
 
-    return f"Quota of {quota['client']}, as of {age(quota['ageSeconds'])}: {'; '.join(map(window, quota['windows']))}."
+    windows = "; ".join(map(window, quota["windows"]))
+    return f"Quota of {quota['client']}, as of {age(quota['ageSeconds'])}: {windows}."
 
 
 def _set_status_line(*, wrap: bool, yes: bool) -> None:

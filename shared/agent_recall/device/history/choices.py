@@ -1,4 +1,4 @@
-"""What this device imports, and to which server. The hook reads this, so it uses the standard library only."""
+"""What this device imports, and to which server. The hook reads this, so it imports little."""
 
 from __future__ import annotations
 
@@ -54,5 +54,6 @@ def set_mode(url: str, chosen: str) -> None:
 def require_upload(url: str) -> None:
     if mode(url) == "off":
         raise home.DeviceError(
-            f"Sending transcripts to {url} is off. Turn it on with: agent-recall history upload manual (or auto)"
+            f"Sending transcripts to {url} is off. "
+            "Turn it on with: agent-recall history upload manual (or auto)"
         )

@@ -1,4 +1,4 @@
-"""Makes a native record fit to leave its file: valid Unicode, no secrets, attachments apart, bounded texts."""
+"""Makes a native record fit to send: valid Unicode, no secrets, attachments apart, bounded texts."""
 
 import base64
 import binascii

@@ -12,7 +12,8 @@ from agent_recall.device.sources.parser import Record
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    #: `grown`: the server has its first records exactly. `ahead`: it has its first messages. `level`: all of them.
+    #: The server has its first records exactly (`grown`), its first messages (`ahead`), all of them
+    #: (`level`), more than those (`behind`), or others.
     relation: Literal["grown", "ahead", "level", "behind", "diverged"]
     message_count: int
     last_at: str

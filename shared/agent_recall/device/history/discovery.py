@@ -55,7 +55,8 @@ def named(machine: Machine, paths: Collection[str], source: Source | None = None
         if not known:
             what = "is not a transcript" if path.is_file() else "holds no transcript"
             raise DeviceError(
-                f"{given} {what} that is known here. Name its format with --source, from: agent-recall history sources"
+                f"{given} {what} that is known here. "
+                "Name its format with --source, from: agent-recall history sources"
             )
         found += sorted(known, key=lambda pair: (pair[1].modified, pair[1].path))
     return found

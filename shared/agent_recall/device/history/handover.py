@@ -1,4 +1,4 @@
-"""A session as plain turns, which any agent can take up. Tool calls become text, since each has its own tools."""
+"""A session as plain turns. Tool calls become text, since each agent has tools of its own."""
 
 from collections.abc import Callable, Iterable, Sequence
 

@@ -99,7 +99,7 @@ class Importer:
         progress: Callable[[int, int], None] = lambda *_: None,
         part: str = "",
     ) -> None:
-        """`progress` gets the bytes that are done, and those of all files. `part` picks one session of a file."""
+        """`progress` gets the bytes that are done, and all. `part` picks one session of a file."""
         done, total, seen = 0, sum({file.path: file.size for _, file in found}.values()), set()
         for source, file in found:
             self._advance = lambda offset, done=done: progress(min(done + offset, total), total)  # type: ignore[misc]

@@ -55,7 +55,7 @@ def from_server(client: Client, session: Record) -> Original:
 
 
 def latest_here(machine: Machine, folder: str, unless_of: Source) -> Original | None:
-    """From the clients' own files, so that it needs no server and no import. This folder's, or its project's."""
+    """Of this folder's project. From the clients' own files, so that it needs no server and no import."""
     project, newest = machine.workspace(folder)["path"], list[Original]()
     for source in {source.name: source for source in (*discovery.enabled(), *TARGETS.values())}.values():
         if client_of(source.name) != client_of(unless_of.name):
@@ -142,6 +142,7 @@ def migrate(
         raise DeviceError("Nothing was said in this session.")
     if handover.size(messages) > handover.LONG:
         tell(
-            f"It has about {handover.size(messages) // 4000}k tokens, which may not fit. --compress shortens it."
+            f"It has about {handover.size(messages) // 4000}k tokens, which may not fit. "
+            "--compress shortens it."
         )
     return target.write(machine, folder, original.title, handover.turns(messages))

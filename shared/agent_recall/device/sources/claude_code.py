@@ -158,7 +158,7 @@ class ClaudeParser(Parser):
             del replies[next(iter(replies))]
 
     def _is_copy(self, record: Record) -> bool:
-        """Recent forks name the session that a reply came from. If that is at hand, the tokens are its own."""
+        """Recent forks name the session that a reply came from. If that is at hand, it has the tokens."""
         origin = record.get("requestSessionId")
         return bool(origin) and origin != record.get("sessionId") and self.has_sibling(f"{origin}.jsonl")
 

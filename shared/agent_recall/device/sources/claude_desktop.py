@@ -1,4 +1,4 @@
-"""Claude Desktop's Code tab and Cowork. Both run Claude Code, and keep a description beside its transcript."""
+"""Claude Desktop's Code tab and Cowork: Claude Code's transcripts, each with a description beside it."""
 
 import re
 from collections.abc import Iterable

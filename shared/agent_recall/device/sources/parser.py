@@ -30,7 +30,7 @@ class Parser(ABC):
             "jumps": [],
             "ours": [],
         }
-        #: `id` (default: the file's stem), `source`, `cwd`, `title`, `branch`, `remote`, `startedAt`, `quota`;
+        #: `id` (default: the file's stem), `cwd`, `title`, `branch`, `remote`, `startedAt`, `quota`;
         #: and the client's ids of a sub-agent's parent, `parentId`, and of the session that it `continues`.
         self.facts: Record = self.state["facts"]
         #: For a parser's own use, between records and between imports. It must stay JSON.
@@ -60,7 +60,7 @@ class Parser(ABC):
         return self.say("user", text, name)
 
     def say(self, role: str, text: str, name: object = None, **fields: object) -> None:
-        """`role` is user, assistant, tool or system; a `system` message has the kind task, summary or notice."""
+        """`role` is user, assistant, tool or system. The last has the kind task, summary or notice."""
         text = without_middle(text.strip(), LONGEST_TEXT)
         if not text and not self.attachments and role != "tool":
             return
@@ -94,7 +94,7 @@ class Parser(ABC):
     def spend(self, model: object, key: str | None, *, repeats: bool = False, **tokens: object) -> None:
         """Count `input` (without cached tokens), `cacheRead`, `cacheWrite` and `output` (with reasoning).
 
-        Where a fork copies a request, `key` is the same in both. With `repeats`, this adds to the same request.
+        Where a fork copies a request, `key` is the same in both. `repeats` adds to the same request.
         """
         if counts := {kind: count for kind, value in tokens.items() if (count := number(value))}:
             at = self.state.get("at") or self.undated

@@ -26,7 +26,7 @@ def in_context(
     places: Mapping[str, tuple[str, int]],
     lineages: Mapping[str, list[Header]],
 ) -> tuple[list[Scored], list[Scored]]:
-    """The passages, best first; and again with their sessions' scores, each session's best before any second."""
+    """The passages, best first; and again with their sessions' scores, each session's best first."""
     ranked = {places[entry.id]: entry for entry in rank(terms, matches, noise_floor)}
     members: defaultdict[str, list[Ranked]] = defaultdict(list)
     for (name, _), entry in ranked.items():

@@ -142,7 +142,8 @@ def _markdown(session: Session, messages: Iterator[Stored]) -> Iterator[str]:
     yield from (f"# {escaped(session.title)}", escaped(_about(session)))
     for message in messages:
         text = message["text"]
-        yield f"{'###' if message['role'] == 'tool' else '##'} {escaped(speaker(message))} · {_time(message['at'])}"
+        level = "###" if message["role"] == "tool" else "##"
+        yield f"{level} {escaped(speaker(message))} · {_time(message['at'])}"
         fences = re.findall(r"(?m)^ {0,3}(`{3,}|~{3,})", text)
         if (message["role"] == "assistant" and len(fences) % 2 == 0 and not _has_html(text)) or (
             message["role"] == "user" and "\n" not in text and not _MARKUP.search(text)

@@ -69,7 +69,7 @@ def as_piece(session: PortableSession, now: str) -> Piece:
     total = [Spend(**dict(session.usage), at=at, model=session.model or "unknown")] if session.usage else []
     shared: dict[str, Any] = {name: value for name, value in session if name in Piece.model_fields}
     revision = digest(session.model_dump_json())[:32]
-    own = {"spend": session.spend or total, "undone": undone[-5000:], "revision": revision}
+    own: dict[str, Any] = {"spend": session.spend or total, "undone": undone[-5000:], "revision": revision}
     return Piece.model_construct(**shared | own)
 
 
@@ -100,7 +100,7 @@ class Intake:
     def take(
         self, scope: Scope, pieces: Sequence[Piece], *, regardless: bool = False, moved: bool = False
     ) -> list[Outcome]:
-        """`regardless` of the stored revision. What is `moved` from another server has passed its pauses there."""
+        """`regardless` of the stored revision. What is `moved` has passed its own server's pauses."""
         scope.require("write")
         if len(set(map(id_of, pieces))) < len(pieces):
             raise Invalid("One request takes one piece of each session.")

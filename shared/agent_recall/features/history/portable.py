@@ -156,7 +156,7 @@ class Piece(Facts):
     messages: list[PortableMessage] = Field(default_factory=list)
     undone: Annotated[list[tuple[Count, Count]], Field(max_length=5000)] = Field(default_factory=list)
     spend: list[Spend] = Field(default_factory=list)
-    #: Whether the native records are complete; those of this stretch, as JSON Lines; the files that they name.
+    #: Whether the native records are complete; this stretch's, as JSON Lines; the files that they name.
     has_records: bool = False
     records: Annotated[str, StringConstraints(max_length=40_000_000)] = ""
     files: list[Attachment] = Field(default_factory=list)

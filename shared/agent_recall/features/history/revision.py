@@ -115,10 +115,12 @@ class Revision:
         kept = start + same
         if same == len(self.messages) and (kept == header.message_count or not is_last):
             return
+        # A small last chunk is written again with the new messages.
         whole = [
-            (chunk, first) for chunk, first, _ in header.placed()
-            if first + chunk.messages < kept or (first + chunk.messages == kept and chunk.size > _CHUNK_BYTES // 2)
-        ]  # fmt: skip
+            (chunk, first)
+            for chunk, first, _ in header.placed()
+            if first + chunk.messages + (chunk.size <= _CHUNK_BYTES // 2) <= kept
+        ]
         first = sum(chunk.messages for chunk, _ in whole)
         leading = [
             message for _, message in islice(self._store.messages(self._owner, header, first), kept - first)

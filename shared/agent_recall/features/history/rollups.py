@@ -1,4 +1,4 @@
-"""Tokens and messages of one session in one week, by quarter of an hour: every time zone's day starts on one."""
+"""A session's tokens and messages in one week, by quarter hour: every time zone's day starts on one."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence

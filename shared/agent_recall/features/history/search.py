@@ -137,7 +137,7 @@ class HistorySearch:
         step: int,
         ranked: Sequence[Scored],
     ) -> Iterator[Hit]:
-        """Read only as far as they are taken. Without phrases, a session's ranking needs one passage of each."""
+        """Passages are read only as far as hits are taken."""
         patterns = list(map(literally, question.phrases))
         for start in range(0, len(ranked), step):
             part = ranked[start : start + step]

@@ -69,7 +69,7 @@ class Selector:
         self._clock = clock
 
     def select(self, scope: Scope, wanted: SessionFilter) -> Selection:
-        """What users change freely is looked up here and not indexed, so that a change costs no re-embedding."""
+        """What users change freely is looked up and not indexed, so that a change costs no embedding."""
         owner, active_since = scope.user_id, self._clock.stamp(-ACTIVE_SECONDS)
         marks = [flag for flag in ("favourite", "hidden") if getattr(wanted, flag) is True]
         marks += [tag_mark(wanted.tag)] if wanted.tag else []
@@ -90,7 +90,7 @@ class Selector:
         return Selection(owner, wanted, project_ids, _common(sets), bounds, active_since)
 
     def latest(self, selection: Selection, cursor: str) -> Iterator[Header]:
-        """The sessions that may pass, from the cursor on, by their latest message. No sub-agent is among them."""
+        """The sessions that may pass, from the cursor on, by their latest message. No sub-agents."""
         owner, (since, before) = selection.owner, selection.bounds
         names = selection.session_ids
         if before is not None:  # A session may span a day on which nothing was said in it.

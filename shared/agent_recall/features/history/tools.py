@@ -63,8 +63,8 @@ class Page(Schema):
 
 @tools.add("agent", "reads")
 def search_sessions(asked: SessionQuery, call: ToolCall) -> Leads:
-    """Search the full transcripts of past sessions of every coding agent. Use it when the user refers to earlier
-    work, or to see how something was done before. Takes words, "exact phrases", identifiers or error text."""
+    """Search the transcripts of every coding agent's past sessions. Use it when the user refers to earlier
+    work, or to see how something was done. Takes words, "exact phrases", identifiers or error text."""
 
     def search(project: str | None) -> list[Lead]:
         wanted = SessionFilter(project=project, source=asked.source, period=asked.period)
@@ -92,7 +92,7 @@ def search_sessions(asked: SessionQuery, call: ToolCall) -> Leads:
 
 @tools.add("agent", "reads")
 def get_session(asked: Reading, call: ToolCall) -> Page:
-    """Read a page of a past session. Pass `open` from search_sessions, and then each page's `next` as the cursor."""
+    """Read a page of a past session. Pass `open` from search_sessions, then each `next` as the cursor."""
     start, _, offset = (asked.cursor or "0").partition("+")
     page = call.services[HistoryService].messages(call.scope, asked.id, PageRequest(cursor=start, limit=60))
     messages: list[dict[str, str | int]] = []

@@ -1,4 +1,4 @@
-"""Sessions move as a device would send them: piece by piece, each checked as the other server reads it back."""
+"""Sessions move as a device would send them: piece by piece, each read back by the other server."""
 
 import base64
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Gathers the candidates for a query, of any kind: by keyword, by vector, and from what is not indexed yet."""
+"""Gathers candidates of any kind: by keyword, by vector, and from what is not indexed yet."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
