@@ -26,7 +26,8 @@ _PACKAGE = ROOT / "shared" / "agent_recall"
 _LOCAL_ONLY = {
     _PACKAGE / name
     for name in (
-        *("__main__.py", "device", "backends/local", "backends/models/onnx.py"),
+        *("__main__.py", "device", "backends/local"),
+        *(f"backends/models/{module}.py" for module in ("cross_encoder", "in_process", "onnx")),
         *(f"server/{module}.py" for module in ("background", "local", "local_store", "owner", "settings")),
     )
 }
