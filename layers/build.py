@@ -27,7 +27,7 @@ _LOCAL_ONLY = {
     _PACKAGE / name
     for name in (
         *("__main__.py", "device", "backends/local"),
-        *(f"backends/models/{module}.py" for module in ("cross_encoder", "in_process", "onnx")),
+        *(f"backends/models/{module}.py" for module in ("bert", "cross_encoder", "in_process", "onnx")),
         *(f"server/{module}.py" for module in ("background", "local", "local_store", "owner", "settings")),
     )
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from agent_recall.backends.models.cross_encoder import DEFAULT_RERANKER, CrossEncoder
 from agent_recall.backends.models.onnx import DEFAULT_MODEL, OnnxEmbedder
 
 pytest_plugins = [
@@ -43,10 +44,11 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):  # It inherits what its controller has set up.
         return
     os.environ.setdefault("HF_HOME", str(ROOT / ".cache" / "huggingface"))
-    try:
-        OnnxEmbedder(DEFAULT_MODEL).fetch()
-    except Exception as error:
-        print(f"{DEFAULT_MODEL} could not be fetched, so the tests that need it will skip: {error}")
+    for needed in (OnnxEmbedder(DEFAULT_MODEL), CrossEncoder(DEFAULT_RERANKER)):
+        try:
+            needed.fetch()
+        except Exception as error:
+            print(f"{needed.name} could not be fetched, so the tests that need it will skip: {error}")
     home = tempfile.mkdtemp(prefix="agent-recall-tests-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     for name in [name for name in os.environ if name.startswith(_THEIRS) or name.lower().endswith("_proxy")]:
@@ -93,3 +95,10 @@ def model():
     if embedder.state.status != "ready":
         pytest.skip(f"needs the model {DEFAULT_MODEL}")
     return embedder
+
+
+@pytest.fixture(scope="session")
+def cross_encoder():
+    if not (reranker := CrossEncoder(DEFAULT_RERANKER)).load():
+        pytest.skip(f"needs the model {DEFAULT_RERANKER}")
+    return reranker

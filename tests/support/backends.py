@@ -34,6 +34,8 @@ LAG = 2
 
 
 class LocalBackend:
+    cross_encoder = None
+
     def __init__(self, folder, clock, stack):
         self._folder, self._clock = folder, clock
         self._table = stack.enter_context(closing(SqliteTable(folder / "table.db", clock)))
@@ -51,6 +53,7 @@ class LocalBackend:
             embedder,
             self._clock,
             partial(read_or_make, self._folder / "secret.key"),
+            cross_encoder=self.cross_encoder,
         )
         self._services = build_services(ports, settings)
         self._services[Indexer].check_index()

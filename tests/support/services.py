@@ -104,13 +104,20 @@ class ChatService:
         self.requests, self.text = [], "OK"
         #: `done`, `cut` or `refused`.
         self.ending = "done"
+        #: Requests wait while this is clear.
+        self.awake = threading.Event()
+        self.awake.set()
         #: Statuses and bodies to answer with first.
         self.script = []
 
     def __call__(self, request, body):
         asked = json.loads(body)
         self.requests.append({"path": request.path, "headers": request.headers, "body": asked})
+        if not self.awake.is_set():
+            self.awake.wait()
+            return None
         routes = {
+            "/v1/rerank": self.rerank,
             "/v1/messages": self.messages,
             "/v1/chat/completions": self.chat,
             "/converse": self.converse,
@@ -140,6 +147,12 @@ class ChatService:
             },
         }
 
+    def rerank(self, asked):
+        """Cohere's and Jina's route. The longer a text, the better."""
+        sizes = list(map(len, asked["documents"]))
+        rows = [{"index": at, "relevance_score": size / max(sizes)} for at, size in enumerate(sizes)]
+        return {"results": sorted(rows, key=lambda row: -row["relevance_score"])[: asked["top_n"]]}
+
     def converse(self, _):
         return {
             "output": {"message": {"role": "assistant", "content": [{"text": self.text}]}},
@@ -153,6 +166,7 @@ def chat_service():
     service = ChatService()
     with http_stand_in(service) as service.url:
         yield service
+        service.awake.set()
 
 
 @pytest.fixture

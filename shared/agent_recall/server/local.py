@@ -18,6 +18,7 @@ from agent_recall.backends.local.key_file import read_or_make
 from agent_recall.backends.local.orchestrator import QueueOrchestrator
 from agent_recall.backends.local.queue import SqliteQueue
 from agent_recall.backends.local.search import LocalSearchIndex
+from agent_recall.backends.models.cross_encoder import CrossEncoder
 from agent_recall.backends.models.onnx import OnnxEmbedder
 from agent_recall.features.accounts.models import TokenDraft
 from agent_recall.features.accounts.service import AccountService
@@ -121,9 +122,9 @@ def _open(settings: Settings, stack: ExitStack) -> Services:
     index = stack.enter_context(closing(LocalSearchIndex(settings.home / "index")))
     embedder = _embedder(settings)
     key_secret = partial(read_or_make, settings.home / "secret.key")
-    services = build_services(
-        Ports(table, blobs, index, queue, QueueOrchestrator(queue), embedder, clock, key_secret), settings
-    )
+    reranker = None if settings.reranker.lower() == "off" else CrossEncoder(settings.reranker)
+    plain = (table, blobs, index, queue, QueueOrchestrator(queue), embedder, clock, key_secret)
+    services = build_services(Ports(*plain, cross_encoder=reranker), settings)
     services[AccountService].owner()
     services[Indexer].check_index()
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from agent_recall.backends.models.cross_encoder import DEFAULT_RERANKER
 from agent_recall.backends.models.onnx import DEFAULT_MODEL
 from agent_recall.kernel.errors import Invalid
 from agent_recall.kernel.wire import DEFAULT_PORT
@@ -25,6 +26,8 @@ class Settings(BaseSettings, Options):
     #: Also a model on the hub, or a folder.
     embedder: str = DEFAULT_MODEL
     embedder_api_key: SecretStr | None = None
+    #: A cross-encoder on the hub or in a folder, or `off`.
+    reranker: str = DEFAULT_RERANKER
 
     @classmethod
     def load(cls, home: Path, **given: Any) -> "Settings":

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
@@ -24,7 +25,6 @@ from agent_recall.features.recall.context import ContextService
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.retriever import Retriever
 from agent_recall.features.recall.search import MemorySearch
-from agent_recall.features.recall.service import RecallService
 from agent_recall.kernel.clock import Clock
 from agent_recall.ports.blobs import Blobs
 from agent_recall.ports.embedder import Embedder
@@ -34,6 +34,9 @@ from agent_recall.ports.search import Finder, SearchIndex
 from agent_recall.ports.table import Table
 from agent_recall.server.jobs import Jobs
 from agent_recall.server.options import Options
+
+if TYPE_CHECKING:
+    from agent_recall.ports.reranker import Reranker
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,8 @@ class Ports:
     standby: Finder | None = None
     #: Where another process writes the index: what sets it going.
     wake_indexer: Callable[[], None] | None = None
+    #: Where models can run in the server's own process.
+    cross_encoder: "Reranker | None" = None
 
 
 def build_services(ports: Ports, options: Options) -> Services:
@@ -99,7 +104,7 @@ def build_services(ports: Ports, options: Options) -> Services:
         transfer,
         indexer,
         logger,
-        RecallService(search, memories, logger),
+        search,
         contexts,
         capture,
         flows,

@@ -90,6 +90,9 @@ def recall(
     origin: OriginOption = None,
     project: ProjectOption = None,
     everywhere: Everywhere = False,
+    rerank: Annotated[
+        bool | None, typer.Option("--rerank/--no-rerank", help="Default: as `model rerank` has set it.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Search this project's memories and your personal ones."""
@@ -100,9 +103,8 @@ def recall(
         "tags": tags,
         "origin": origin,
     }
-    reply = client.request(
-        "POST", "/api/memories/recall", {"query": redact(" ".join(query)), "limit": limit, "filter": wanted}
-    )
+    body = {"query": redact(" ".join(query)), "limit": limit, "filter": wanted, "rerank": rerank}
+    reply = client.request("POST", "/api/memories/recall", body)
     _report_memories(
         reply, "Nothing found." + ("" if everywhere else " --all searches every project."), as_json=as_json
     )

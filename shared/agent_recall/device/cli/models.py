@@ -89,6 +89,42 @@ def remove(which: Which) -> None:
 
 
 @model.command()
+def rerank(
+    kind: Annotated[
+        str | None, typer.Argument(help="local, api or chat turns it on, and off turns it off.")
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(help="A rerank API's address. Asks for its key.")] = None,
+    name: Annotated[str | None, typer.Option("--model", help="The API's model.")] = None,
+    no_key: Annotated[bool, typer.Option("--no-key", help="The API takes no key.")] = False,
+    seconds: Annotated[float | None, typer.Option(min=0.1, max=15, help="How long a search waits.")] = None,
+    on_request: Annotated[bool, typer.Option("--on-request", help="Only searches that ask for it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change how searches are reranked."""
+    if kind not in (None, "local", "api", "chat", "off"):
+        raise DeviceError("Choose local, api, chat or off.")
+    given = {
+        "rerankEnabled": False if on_request or kind == "off" else True if kind else None,
+        "rerankKind": None if kind == "off" else kind,
+        "rerankTimeoutMs": seconds and round(seconds * 1000),
+        "rerankBaseUrl": base_url,
+        "rerankModel": name,
+        "rerankApiKey": "" if no_key else ask_secret("API key") if base_url else None,
+    }
+    change = {field: value for field, value in given.items() if value is not None}
+    reply = Client().request("PUT" if change else "GET", "/api/settings", change or None)
+    key = f"key {reply['rerankApiKeyPreview']}" if reply["rerankApiKeyPreview"] else "no key"
+    which = {
+        "local": reply["rerankLocalModel"] or "this server has none",
+        "api": f"{reply['rerankModel']} · {reply['rerankBaseUrl']} · {key}",
+        "chat": "your default model",
+    }[reply["rerankKind"]]
+    when = "On" if reply["rerankEnabled"] else "Off, unless a search asks"
+    limit = f"at most {reply['rerankTimeoutMs'] / 1000:g} s"
+    report(reply, " · ".join([when, reply["rerankKind"], which, limit]), as_json=as_json)
+
+
+@model.command()
 def usage(
     days: Annotated[int | None, typer.Option(help="Default: all time.")] = None, as_json: AsJson = False
 ) -> None:

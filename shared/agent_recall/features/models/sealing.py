@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 _NONCE_BYTES = 12
 
 
+def preview(key: str | None) -> str | None:
+    return f"…{key[-4:] if len(key) >= 20 else ''}" if key else None
+
+
 class Sealer:
     def __init__(self, secret: Callable[[], str]) -> None:
         self._secret = secret

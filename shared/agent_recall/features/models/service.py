@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.models.ledger import Ledger
 from agent_recall.features.models.models import Config, ConfigChange, ConfigDraft, StoredConfig, Trial, Usage
-from agent_recall.features.models.sealing import Sealer
+from agent_recall.features.models.sealing import Sealer, preview
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from agent_recall.kernel.ids import new_id
@@ -73,6 +73,9 @@ class ModelService:
     def is_configured(self, scope: Scope) -> bool:
         return bool(self._read(scope))
 
+    def default(self, scope: Scope) -> Config:
+        return _shown(self._default(scope))
+
     def complete(
         self,
         scope: Scope,
@@ -85,9 +88,7 @@ class ModelService:
     ) -> str:
         """Ask the default model, and count the call under `purpose`."""
         scope.require("write")
-        if (config := next((c for c in self._read(scope).values() if c.is_default), None)) is None:
-            raise Conflict("This needs a model. Add one with: agent-recall model add PROVIDER MODEL")
-        return self._ask(scope, config, purpose, system, prompt, max_tokens, seconds)
+        return self._ask(scope, self._default(scope), purpose, system, prompt, max_tokens, seconds)
 
     def test(self, scope: Scope, config_id: str) -> Trial:
         scope.require("all")
@@ -149,6 +150,11 @@ class ModelService:
     def _read(self, scope: Scope) -> Configs:
         return _configs(self._table.get(_key(scope)))
 
+    def _default(self, scope: Scope) -> StoredConfig:
+        if (config := next((c for c in self._read(scope).values() if c.is_default), None)) is None:
+            raise Conflict("This needs a model. Add one with: agent-recall model add PROVIDER MODEL")
+        return config
+
     def _edit(self, scope: Scope, edit: Callable[[Configs], T]) -> T:
         scope.require("all")
 
@@ -167,7 +173,7 @@ class ModelService:
             **draft.model_dump(by_alias=False, exclude={"api_key"}),
             id=config_id,
             created_at=created_at,
-            api_key_preview=f"…{key[-4:] if len(key) >= 20 else ''}" if key else None,
+            api_key_preview=preview(key),
             sealed_key=self._sealer.seal(key, scope.user_id, config_id) if key else None,
         )
         self._check_credentials(scope, config)

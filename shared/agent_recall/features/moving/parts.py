@@ -165,6 +165,9 @@ class _MovedLog(Schema):
     query: Annotated[str, text(1000), Redacted]
     purpose: Name
     strategy: Name
+    rerank_model: Annotated[str, text(4096), Redacted] | None = None
+    rerank_applied: bool = False
+    rerank_error: Annotated[str, text(1000), Redacted] | None = None
     project: PortableProject | None
     session_id: Name | None
     client: Name | None

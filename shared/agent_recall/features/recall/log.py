@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from agent_recall.features.memories.models import Memory
 from agent_recall.features.memories.service import MemoryService
@@ -13,6 +14,9 @@ from agent_recall.kernel.clock import DAY, Clock, to_seconds
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.table import Item, Key, Table
+
+if TYPE_CHECKING:  # The hooks load this module, and never rerank.
+    from agent_recall.features.rerank.models import Reranked
 
 _KEPT_SECONDS = 30 * DAY
 
@@ -38,6 +42,7 @@ class RecallLogger:
         strategy: str,
         results: Sequence[tuple[Memory, Mapping[str, object]]],
         started: float,
+        reranked: "Reranked | None" = None,
     ) -> None:
         scope = reach.scope
         entry = RecallLog(
@@ -53,6 +58,9 @@ class RecallLogger:
             latency_ms=round((time.perf_counter() - started) * 1000, 2),
             created_at=self._clock.stamp(),
         )
+        if reranked:
+            entry.rerank_model, entry.rerank_applied = reranked.model, reranked.scores is not None
+            entry.rerank_error = reranked.notice and reranked.notice[:1000]
         self._unwritten.append((scope.user_id, entry, [memory.chain_id for memory, _ in results]))
 
     def latest(self, scope: Scope, limit: int) -> Iterator[RecallLog]:

@@ -18,6 +18,8 @@ class RecallRequest(Schema):
     filter: MemoryFilter | None = None
     #: The same as in the filter. Saving and context take it here, so callers put it here.
     project: ProjectName = None
+    #: If it is left out, the user's settings decide.
+    rerank: bool | None = None
 
 
 class Scores(Schema):
@@ -26,6 +28,8 @@ class Scores(Schema):
     vector: float | None
     #: From 0 to 1, comparable between queries: how sure it is that the memory bears on this one.
     relevance: float
+    #: From 0 to 1, if the reply was reranked. It is then the hit's `score` too.
+    rerank: float | None = None
 
 
 class Hit(Memory):
@@ -39,7 +43,8 @@ class Hit(Memory):
 class Recalled(Schema):
     memories: list[Hit]
     strategy: Strategy
-    #: Why only keywords were used, if so.
+    reranked: bool = False
+    #: Why only keywords were used, or why a rerank that was wanted did not happen.
     notice: str | None = None
 
 
@@ -70,6 +75,9 @@ class RecallLog(Schema):
     #: `recall`, `context`, or the moment at which a hook asked.
     purpose: str
     strategy: str
+    rerank_model: str | None = None
+    rerank_applied: bool = False
+    rerank_error: str | None = None
     project_id: str | None = None
     session_id: str | None = None
     client: str | None = None

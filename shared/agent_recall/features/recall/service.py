@@ -9,15 +9,19 @@ from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.models import Hit, Recalled, RecallRequest, Scores
 from agent_recall.features.recall.relevance import relevance
 from agent_recall.features.recall.search import MemorySearch, Reach
+from agent_recall.features.rerank.service import DEPTH, RerankService
 from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.terms import query_terms
 
 
 class RecallService:
-    def __init__(self, search: MemorySearch, memories: MemoryService, logger: RecallLogger) -> None:
+    def __init__(
+        self, search: MemorySearch, memories: MemoryService, logger: RecallLogger, rerank: RerankService
+    ) -> None:
         self._search = search
         self._memories = memories
         self._logger = logger
+        self._rerank = rerank
 
     def recall(self, scope: Scope, request: RecallRequest) -> Recalled:
         """In a project that is its memories and the personal ones; with no project, all."""
@@ -26,18 +30,27 @@ class RecallService:
         project = wanted.project or request.project
         reach = Reach(scope, wanted, self._memories.project_ids(scope, project, with_personal=True))
         terms = query_terms(request.query) or query_terms(request.query, keep_stop_words=True)
-        found = self._search.find(reach, request.query, terms, depth=2 * request.limit)
-        best = list(islice(self._search.verified(reach, found.ranked, request.limit), request.limit))
-        self._memories.present(scope, (memory for _, memory in best))
+        reranks = self._rerank.is_wanted(scope, request.rerank)
+        count = max(request.limit, DEPTH) if reranks else request.limit
+        found = self._search.find(reach, request.query, terms, depth=max(2 * request.limit, count))
+        fused = list(islice(self._search.verified(reach, found.ranked, count), count))
+        reranked = self._rerank.rerank(scope, request.query, [memory.content for _, memory in fused], reranks)
+        scores = reranked.scores
+        order = sorted(range(len(fused)), key=lambda at: -scores[at] if scores else at)[: request.limit]
+        best = [(*fused[at], round(scores[at], 6) if scores else None) for at in order]
+        self._memories.present(scope, (memory for _, memory, _ in best))
         hits = [
             Hit(
                 **memory.__dict__,
-                score=round(entry.score, 4),
-                scores=Scores(keyword=entry.keyword, vector=entry.similarity, relevance=relevance(entry)),
+                score=round(entry.score, 4) if rerank is None else rerank,
+                scores=Scores(
+                    keyword=entry.keyword, vector=entry.similarity, relevance=relevance(entry), rerank=rerank
+                ),
                 matched=entry.telling_terms(),
             )
-            for entry, memory in best
+            for entry, memory, rerank in best
         ]
         results = [(hit, {"score": hit.score}) for hit in hits]
-        self._logger.record(reach, request.query, "recall", found.strategy, results, started)
-        return Recalled(memories=hits, strategy=found.strategy, notice=found.notice)
+        self._logger.record(reach, request.query, "recall", found.strategy, results, started, reranked)
+        notice = "\n".join(filter(None, [found.notice, reranked.notice])) or None
+        return Recalled(memories=hits, strategy=found.strategy, reranked=bool(scores), notice=notice)

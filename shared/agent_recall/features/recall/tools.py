@@ -26,6 +26,10 @@ class Search(Narrowing, Question):
     pass
 
 
+class SmartSearch(Search):
+    rerank: bool | None = None
+
+
 class Task(Schema):
     query: Query
     token_budget: TokenBudget = 2000
@@ -58,6 +62,7 @@ class Hits(Schema):
 class ScoredHits(Schema):
     memories: list[ScoredSlim]
     strategy: str
+    reranked: bool
     notice: str | None
 
 
@@ -65,9 +70,9 @@ class SlimContext(Hits):
     context: str
 
 
-def _recall(search: Search, call: ToolCall) -> Recalled:
+def _recall(search: Search, call: ToolCall, rerank: bool | None = None) -> Recalled:
     wanted = MemoryFilter.model_validate(dict(search) | {"project": search.project or call.project})
-    request = RecallRequest(query=search.query, limit=search.limit, filter=wanted)
+    request = RecallRequest(query=search.query, limit=search.limit, filter=wanted, rerank=rerank)
     return call.services[RecallService].recall(call.scope, request)
 
 
@@ -79,9 +84,10 @@ def memory_recall(search: Search, call: ToolCall) -> Hits:
 
 
 @tools.add("core", "reads")
-def memory_smart_search(search: Search, call: ToolCall) -> ScoredHits:
-    """Search as memory_recall does, with scores that show how well each hit matches."""
-    return ScoredHits.model_validate(_recall(search, call), from_attributes=True)
+def memory_smart_search(search: SmartSearch, call: ToolCall) -> ScoredHits:
+    """Search as memory_recall does, with scores that show how well each hit matches.
+    rerank is slower and may order better."""
+    return ScoredHits.model_validate(_recall(search, call, search.rerank), from_attributes=True)
 
 
 @tools.add("core", "reads")
