@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_recall import Client
+from agent_recall.device.transport import Transport
 
 PROGRAMS = Path(sysconfig.get_path("scripts"))
 CODING_SET = Path(__file__).parent / "data" / "coding"
-_NOT_A_USERS = ("AGENT_RECALL_", "PYTHONDONTWRITEBYTECODE")
+CODING_SETS = [CODING_SET, CODING_SET.with_name("coding-clinic")]
+_NOT_A_USERS = ("AGENT_RECALL_", "PYTHONDONTWRITEBYTECODE", "CLAUDE_", "CODEX_", "XDG_")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,17 @@ class Server:
         """Import, and wait until every vector is in."""
         self.client.request("POST", "/api/memories/import", {"memories": rows})
         self.settle()
+
+    def as_new_user(self) -> dict[str, str]:
+        """The variables under which a command is another user's, with nothing stored yet."""
+        account = {"email": f"{uuid.uuid4().hex}@example.com", "password": uuid.uuid4().hex}
+        self.client.request("POST", "/api/admin/users", account)
+        anonymous = Transport(self.client.url, "", 60)
+        anonymous.request("POST", "/api/auth/login", account)
+        issued = anonymous.request(
+            "POST", "/api/tokens", {"name": "benchmark"}, {"Cookie": anonymous.last_cookie}
+        )
+        return {**self.variables, "AGENT_RECALL_TOKEN": issued["secret"]}
 
     def peak(self) -> float:
         """The most memory that it has held, in MB. Linux only."""
@@ -53,7 +66,8 @@ def server(**settings: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         variables = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_A_USERS)}
-        variables |= {"AGENT_RECALL_HOME": str(folder / "home"), **settings}
+        variables.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+        variables |= {"HOME": temporary, "AGENT_RECALL_HOME": str(folder / "home"), **settings}
         command = [str(PROGRAMS / "agent-recall"), "serve", "--port", "0"]
         with subprocess.Popen(
             command, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE

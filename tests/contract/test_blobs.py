@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 
 from agent_recall.backends.aws.blobs import S3Blobs
@@ -8,9 +10,26 @@ from tests.support.backends import new_bucket
 
 @pytest.fixture
 def blobs(backend, tmp_path):
-    return (
-        S3Blobs(new_bucket("contract", versioned=True)) if backend == "aws" else FileBlobs(tmp_path / "blobs")
-    )
+    if backend == "aws":
+        yield S3Blobs(new_bucket("contract", versioned=True))
+    else:
+        with closing(FileBlobs(tmp_path / "blobs")) as local:
+            yield local
+
+
+def test_blobs_of_any_size_come_and_go_in_bulk(blobs):
+    many = {"a/small": b"x", "a/small2": b"y", "a/large": b"z" * 200_000, "ab/other": b"o"}
+    blobs.put("a/small", b"older")
+    blobs.put_many(many)
+    assert blobs.get_many([*many, "a/none"]) == many | {"a/none": None}
+
+    blobs.put("a/small2", b"newer")
+    blobs.delete(["a/small", "a/none"])
+    assert (blobs.get("a/small"), blobs.get("a/small2")) == (None, b"newer")
+    blobs.put_many({"a/last": b"x"})
+    blobs.delete_folder("a")
+
+    assert [key for key, data in blobs.get_many([*many, "a/last"]).items() if data] == ["ab/other"]
 
 
 def test_the_last_bytes_put_come_back(blobs):

@@ -42,9 +42,9 @@ def index(request, tmp_path):
         with closing(LocalSearchIndex(tmp_path / "index")) as index:
             yield index
         return
-    with closing(SqliteTable(tmp_path / "table.db", Clock())) as table:
+    with closing(SqliteTable(tmp_path / "table.db", Clock())) as table, closing(FileBlobs(tmp_path / "blobs")) as blobs:
         pace = Pace(3600 if request.param == "outbox" else 0, lag_seconds=0)
-        rest = ("address", table, FileBlobs(tmp_path / "blobs"), Clock(), pace)
+        rest = ("address", table, blobs, Clock(), pace)
         if request.param == "outbox":
             yield GatheredIndex(None, *rest)
         elif request.param == "s3vectors":

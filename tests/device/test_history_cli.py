@@ -59,10 +59,11 @@ def test_from_import_to_delete(laptop, tmp_path):
     refusal = laptop.run("history", "delete", name, fails=True).stderr
     assert "4 messages" in refusal
     laptop.run("history", "delete", name, "--yes")
-    log.turn("One more lemur")
     assert laptop.json("history", "import", str(log.path))["outcomes"] == {"deleted": 1}
     laptop.run("history", "import", str(exported), "--again")
     assert found(laptop, "lemur") == [log.id]
+    exported.write_bytes(exported.read_bytes()[:-9])
+    assert "is not valid JSON" in laptop.run("history", "import", str(exported), fails=True).stderr
     assert "is not a transcript" in laptop.run("history", "import", __file__, fails=True).stderr
 
 
@@ -81,11 +82,16 @@ def test_another_device_restores_goes_on_and_settles_conflicts(laptop, second):
     assert prompts(laptop, log.id) == ["Begun on the laptop", "Carried on"]
     assert [session["project"] for session in laptop.json("history", "list")["sessions"]] == ["api"]
 
+    before = log.path.read_bytes()
+    assert "gone on elsewhere" in laptop.run("history", "resume", log.id).stderr
+    assert log.path.read_bytes() == before
+
     log.turn("Diverged")
     assert "--keep remote" in laptop.run("history", "import").stderr
     assert second.json("history", "show", log.id)["session"]["conflict"]["messageCount"] == 4
     assert "both changed" in laptop.run("history", "restore", log.id, fails=True).stderr
-    laptop.run("history", "resolve", log.id, "--keep", "local")
+    backup = laptop.json("history", "resolve", log.id, "--keep", "local")["backup"]
+    assert "Carried on" in (laptop.home / backup).read_text(encoding="utf-8")
     assert prompts(laptop, log.id) == ["Begun on the laptop", "Diverged"]
 
     copy.turn("Diverged again")

@@ -352,10 +352,11 @@ def test_a_locked_database_is_reported_and_read_later(home, history, monkeypatch
 def test_what_is_excluded_disabled_paused_or_deleted_stays_out(home, alice, history):
     choices.change("excluded", add=["/work/secret"])
     choices.change("disabled", add=["codex-desktop"])
-    ClaudeLog(home, "/work/secret/deep").turn("No")
+    parent = ClaudeLog(home, "/work/secret/deep").turn("No")
+    ClaudeLog(home, "/elsewhere", "a1", parent=parent.id).turn("No")
     CodexLog(home, originator="Codex Desktop").turn("No")
     near, gone = (ClaudeLog(home, f"/work/{name}").turn("Yes") for name in ("secretary", "api"))
-    assert history.run_import().outcomes == {"excluded": 1, "disabled": 1, "stored": 2}
+    assert history.run_import().outcomes == {"excluded": 2, "disabled": 1, "stored": 2}
     assert "/work/secret/" not in json.dumps(history.sent)
 
     ok(alice.delete(f"/api/history/sessions/{gone.id}"))
@@ -363,7 +364,7 @@ def test_what_is_excluded_disabled_paused_or_deleted_stays_out(home, alice, hist
     ok(alice.patch("/api/projects", json={"project": "secretary", "paused": True}))
     near._now = datetime.now(UTC)
     near.turn("Said in the pause")
-    assert history.run_import().outcomes == {"excluded": 1, "disabled": 1, "deleted": 1, "paused": 1}
+    assert history.run_import().outcomes == {"excluded": 2, "disabled": 1, "deleted": 1, "paused": 1}
     history.world.clock.advance(60)
     ok(alice.patch("/api/projects", json={"project": "secretary", "paused": False}))
     history.run_import()

@@ -1,8 +1,8 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from agent_recall.kernel.terms import index_terms, is_small_talk, query_terms
+from agent_recall.kernel.terms import index_terms, is_small_talk, plain_terms, query_terms
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,9 @@ def test_any_text_finds_itself_and_no_term_holds_a_space(text):
 
     assert set(query_terms(text, keep_stop_words=True)) == set(terms)
     assert " ".join(terms).split() == terms
+
+
+@given(st.text("aAbdeZs19 .:'’-_/@#+,(\n数据é\u0301Ａ", max_size=40) | st.text())
+@example("C++. c#, deadbeef Deadbeef it's -x- US. Cats I'm ab.Cd")
+def test_the_short_cuts_change_no_term(text):
+    assert index_terms(text) == plain_terms(text)

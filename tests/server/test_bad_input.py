@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from agent_recall.features.history.portable import Piece
 from tests.support.transcripts import portable
 from tests.support.world import ok
 
@@ -100,7 +101,7 @@ def test_no_odd_value_in_an_imported_row_fails_the_server_then_or_later(world, a
 
 @pytest.mark.parametrize("backend", ["local"], indirect=True)
 def test_no_odd_value_in_a_session_fails_the_server_then_or_later(world, alice):
-    schemas, number = world.openapi()["components"]["schemas"], 0
+    schemas, number = world.openapi()["components"]["schemas"] | {"Piece": Piece.model_json_schema()}, 0
     for route, shape in (
         ("sessions", "PortableSession"),
         ("pieces", "Piece"),

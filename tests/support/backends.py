@@ -39,11 +39,12 @@ class LocalBackend:
     def __init__(self, folder, clock, stack):
         self._folder, self._clock = folder, clock
         self._table = stack.enter_context(closing(SqliteTable(folder / "table.db", clock)))
+        self._blobs = stack.enter_context(closing(FileBlobs(folder / "blobs")))
         self._queue = stack.enter_context(closing(SqliteQueue(folder / "queue.db", clock)))
         self.engine = stack.enter_context(closing(LocalSearchIndex(folder / "index")))
 
     def start(self, embedder, options):
-        settings, blobs = Settings.load(self._folder, **options), FileBlobs(self._folder / "blobs")
+        settings, blobs = Settings.load(self._folder, **options), self._blobs
         ports = Ports(
             self._table,
             blobs,

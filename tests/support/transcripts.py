@@ -120,6 +120,7 @@ class History:
         self.world, self.caller, self.sent = world, caller, []
 
     def request(self, method, route, body=None, **query):
+        body = json.loads(body) if isinstance(body, bytes) else body
         self.sent += (body or {}).get("pieces", [])
         reply = self._ask(method, route, body, query)
         return reply.json() if reply.content else None

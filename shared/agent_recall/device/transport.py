@@ -70,7 +70,7 @@ class Transport:
         sent = {"Content-Type": "application/json", **(headers or {})}
         if self._token:
             sent["Authorization"] = f"Bearer {quote(self._token)}"
-        data = None if body is None else json.dumps(body).encode()
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         try:
             if data and len(data) > DIRECT_BYTES and (upload := self._upload(data)):
                 data, sent[UPLOAD_HEADER] = None, upload

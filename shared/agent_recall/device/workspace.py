@@ -37,6 +37,10 @@ class Place:
         ]
 
 
+def has_pauses() -> bool:
+    return bool(home.read(_PAUSES))
+
+
 def locate(folder: str) -> Place:
     if named := os.environ.get("AGENT_RECALL_PROJECT", "").strip():
         return Place(named[:128])

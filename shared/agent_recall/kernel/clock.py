@@ -9,6 +9,8 @@ DAY = 24 * HOUR
 
 def to_stamp(moment: datetime) -> str:
     """A time with no zone is taken as UTC."""
+    if moment.tzinfo is UTC:
+        return moment.isoformat("T", "microseconds")[:-6] + "Z"
     utc = moment.astimezone(UTC) if moment.tzinfo else moment
     return utc.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
 

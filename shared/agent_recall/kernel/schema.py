@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
@@ -18,6 +19,7 @@ class Schema(BaseModel):
     )
 
 
+@lru_cache(maxsize=64)
 def _stamp(text: str) -> str:
     try:
         return to_stamp(datetime.fromisoformat(text.strip().upper()))

@@ -3,14 +3,14 @@
 import json
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import re2
 
 from agent_recall.kernel.capture_rules import OPENING, without_injected
 from agent_recall.kernel.redaction import redact
-from agent_recall.kernel.secrets import MARK, patterns
+from agent_recall.kernel.secrets import MARK, VALUE, patterns
 
 #: Signed or encrypted, so a match in one is chance, and a change would spoil it.
 _OPAQUE = frozenset({"signature", "thinkingSignature", "thoughtSignature", "encrypted_content"})
@@ -19,10 +19,18 @@ _TEXTUAL = re.compile(r"text/|application/(?:.*\+)?(?:json|xml|x-sh|x-yaml|yaml|
 
 @cache
 def _sieve() -> Callable[[bytes], object]:
-    """One pass that finds whatever any rule would, and a little more."""
-    loose = (re.sub(r"\{([01]),\d\d+\}", lambda bound: "*+"[int(bound[1])], rule) for rule in patterns())
-    anything = "|".join([*(f"(?:{rule})" for rule in loose), "(?i:<private)", OPENING]).replace(r"\b", "")
-    search: Callable[[bytes], object] = re2.compile(anything.encode()).search
+    """One pass that finds whatever any rule would and a little more, in text and in JSON of any depth."""
+
+    def loosened(rule: str) -> str:
+        rule = rule.replace(VALUE, r"\\*[^\s`,;&\\]")
+        rule = re.sub(r"\{([01]),\d\d?\d?\}", lambda bound: "*+"[int(bound[1])], rule).replace(r"\b", "")
+        rule = rule.replace(r"\\?", "").replace(r"[ \t]", r"(?:[ \t]|\\+t)")
+        return rule.replace("""["']?""", r"""\\*["']?""")
+
+    options = re2.Options()
+    options.never_capture = True
+    anything = "|".join([*(f"(?:{loosened(rule)})" for rule in patterns()), "(?i:<private)", OPENING])
+    search: Callable[[bytes], object] = re2.compile(anything.encode(), options).search
     return search
 
 
@@ -31,13 +39,12 @@ def scrub(text: str) -> str:
     return redact(without_injected(text)) if _sieve()(text.encode()) else text
 
 
+#: For the names of models and tools, which recur without end.
+scrub_name = lru_cache(maxsize=1000)(scrub)
+
+
 def needs_scrubbing(line: bytes) -> bool:
-    """Of JSON in which no letter is written as an escape."""
-    if b"\\" in line:
-        line = (
-            line.replace(b"\\\\", b"\0").replace(b"\\n", b"\n").replace(b"\\t", b"\t").replace(b'\\"', b'"')
-        )
-        line = line.replace(b"\\r", b"\r").replace(b"\\/", b"/").replace(b"\0", b"\\")
+    """Of JSON in which no letter and no slash is written as an escape."""
     return bool(_sieve()(line))
 
 

@@ -41,7 +41,7 @@ _SECRET_NAME = (
     r"|(?:api|access|secret|private|signing|encryption|master|auth|account)[_ -]?key)"
 )
 _NAME_HINTS = ("pass", "pwd", "secret", "token", "credential", "key")
-_VALUE = r"""("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s"'`,;&\\，。；]+)"""
+VALUE = r"""("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s"'`,;&\\，。；]+)"""
 _NOT_VALUES = frozenset(
     {"true", "false", "null", "none", "nil", "undefined", "str", "string", "bytes", "required", "optional"}
 )
@@ -115,7 +115,7 @@ def _url_password(match: Match[str]) -> str:
 _RULES: list[tuple[tuple[str, ...], str, Callable[[Match[str]], str]]] = [
     (("-----begin",), r"(?s)-----BEGIN [A-Z0-9 ]{1,40}-----.*?(?:-----END [A-Z0-9 ]{1,40}-----|$)", _whole),
     (("://",), r"(://[^\s:/@\[]{0,128}:)([^\s\"]{1,256})@", _url_password),
-    (("curl ",), rf"""( (?:-u|--user) ["']?[^\s:]{{1,64}}:){_VALUE}""", _if_random),
+    (("curl ",), rf"""( (?:-u|--user) ["']?[^\s:]{{1,64}}:){VALUE}""", _if_random),
     *(((hint,), rf"\b{shape}", _key) for hint, shape in _KEY_SHAPES.items()),
     (("hooks.slack",), r"(hooks\.slack\.com/services/)([A-Za-z0-9/]{20,})", _after_label),
     (
@@ -126,11 +126,11 @@ _RULES: list[tuple[tuple[str, ...], str, Callable[[Match[str]], str]]] = [
     (("bearer",), r"(?i)(\bbearer[ \t]{1,8})([A-Za-z0-9._~+/=-]{12,})", _if_random),
     (
         _NAME_HINTS,
-        rf"""(?i)({_SECRET_NAME}\\?["']?[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}\\?){_VALUE}""",
+        rf"""(?i)({_SECRET_NAME}\\?["']?[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}\\?){VALUE}""",
         _assignment,
     ),
-    (_NAME_HINTS, rf"(?i)({_SECRET_NAME} is `?|--(?:password|token|api-key) ){_VALUE}", _if_random),
-    (("密码", "密钥", "令牌"), rf"((?:密码|密钥|令牌) ?(?:是|为|：|:|=) ?){_VALUE}", _if_random),
+    (_NAME_HINTS, rf"(?i)({_SECRET_NAME} is `?|--(?:password|token|api-key) ){VALUE}", _if_random),
+    (("密码", "密钥", "令牌"), rf"((?:密码|密钥|令牌) ?(?:是|为|：|:|=) ?){VALUE}", _if_random),
 ]
 
 

@@ -7,7 +7,7 @@ scripts without spaces become characters and pairs of characters.
 import re
 import threading
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Set
 from functools import lru_cache
 from itertools import pairwise
 
@@ -27,6 +27,9 @@ _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _HASH = re.compile(r"[0-9a-f]{8,64}")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _LONGEST_TERM = 120
+#: These are never part of a term.
+_GAPS = bytes.maketrans(b',;!?()[]{}<>"`*=|&%$^~', b" " * 22)
+_MOST_KNOWN = 250_000
 
 _per_thread = threading.local()
 
@@ -37,7 +40,7 @@ def _stem(word: str) -> str:
     return str(_per_thread.stemmer.stemWord(word))
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=10_000)
 def _spaced(chunk: str) -> tuple[str, ...]:
     """The terms of one word, identifier or path: first the wholes, then the parts."""
     chunk = _ACCENT.sub(
@@ -77,14 +80,53 @@ def _chunks(text: str) -> list[tuple[str, str]]:
     return re.findall(_CHUNK, unicodedata.normalize("NFKC", text))
 
 
-def index_terms(text: str) -> list[str]:
+def plain_terms(text: str) -> list[str]:
+    """What `index_terms` gives, without its short cuts."""
     terms: list[str] = []
     for run, chunk in _chunks(text):
         terms += _unspaced(run) if run else _spaced(chunk[:1000])
     return terms
 
 
-def matching_spans(text: str, terms: Container[str]) -> list[tuple[int, int]]:
+class _Known(dict[bytes, str]):
+    """The terms of what stands between two gaps. Nearly all of a text is then split and looked up in C."""
+
+    def __missing__(self, token: bytes) -> str:
+        if (bare := token.strip(b".:'-")) != token:
+            terms = self[bare]
+        elif (
+            token.isalpha()
+            and (token.islower() or token.istitle())
+            and not _HASH.fullmatch(word := token.decode().lower())
+        ):
+            terms = _stem(word[:1000])[:_LONGEST_TERM]
+        else:
+            terms = " ".join(plain_terms(token.decode()))
+        if len(token) <= 60:
+            if len(self) >= _MOST_KNOWN:
+                self.clear()
+            self[token] = terms
+        return terms
+
+
+_known = _Known()
+
+
+def _tokens(text: str) -> list[bytes]:
+    normal = text if text.isascii() else unicodedata.normalize("NFKC", text)
+    return normal.encode(errors="replace").translate(_GAPS).split()
+
+
+def spaced_terms(text: str) -> str:
+    """The terms in order, with one space or more between them."""
+    return " ".join(map(_known.__getitem__, _tokens(text)))
+
+
+def index_terms(text: str) -> list[str]:
+    return spaced_terms(text).split()
+
+
+def matching_spans(text: str, terms: Set[str]) -> list[tuple[int, int]]:
     """Where a text holds any of these terms."""
     spans = []
     for match in re.finditer(_CHUNK, text):
@@ -93,10 +135,7 @@ def matching_spans(text: str, terms: Container[str]) -> list[tuple[int, int]]:
             pairs = [(start, start + 2) for start in range(len(run) - 1) if run[start : start + 2] in terms]
             found = pairs or [(start, start + 1) for start, character in enumerate(run) if character in terms]
             spans += [(match.start() + start, match.start() + end) for start, end in found]
-        elif any(
-            term in terms
-            for term in (_spaced(match[2][:1000]) if match[2].isascii() else index_terms(match[2]))
-        ):
+        elif not terms.isdisjoint(_known[match[2].encode(errors="replace")].split()):
             spans.append(match.span())
     return spans
 

@@ -1,6 +1,7 @@
 """What device and server must agree on about sessions."""
 
 import re
+from functools import lru_cache
 
 from agent_recall.kernel.ids import derived_id
 
@@ -21,6 +22,7 @@ def client_of(source: str) -> str:
     return _CLIENTS.get(source, source)
 
 
+@lru_cache(maxsize=1000)
 def session_id(source: str, native_id: str, parent: str | None = None) -> str:
     """Our id of a session, from its client's. `parent` is the client's id of a sub-agent's parent."""
     client = client_of(source)

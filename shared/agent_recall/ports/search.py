@@ -1,10 +1,39 @@
 """Keyword and vector candidates under a filter. Ranking them is the features' job."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from agent_recall.ports.embedder import Vector
+
+
+class Spaced(Sequence[str]):
+    """Terms as one string, which is how engines take them. They are split only if something else asks."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _terms(self) -> list[str]:
+        return self.text.split()
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._terms[position]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._terms)
+
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    def count(self, value: str) -> int:
+        return self._terms.count(value)
+
+
+def spaced(terms: Sequence[str]) -> str:
+    return terms.text if isinstance(terms, Spaced) else " ".join(terms)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -185,6 +186,9 @@ def _serving(services: Services, settings: Settings, listener: socket.socket) ->
         raise Invalid(f"The TLS certificate or its key cannot be used: {error}") from None
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=[[listener]], name="http")
+    # A request gives the interpreter up at each read, and by default waits 5 ms for an import to return it.
+    sys.setswitchinterval(0.001)
+    gc.set_threshold(20_000)
     gc.freeze()  # What is loaded by now stays for good. A full collection over it would stall a request.
     thread.start()
     try:

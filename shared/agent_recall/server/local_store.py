@@ -16,7 +16,9 @@ def open_store(
 ) -> Iterator[tuple[SqliteTable, FileBlobs]]:
     for folder in (home, home / "data"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with closing(SqliteTable(home / "data" / "table.db", clock, on_commit)) as table:
-        blobs = FileBlobs(home / "data" / "blobs")
+    with (
+        closing(SqliteTable(home / "data" / "table.db", clock, on_commit)) as table,
+        closing(FileBlobs(home / "data" / "blobs")) as blobs,
+    ):
         upgrade(table, blobs)
         yield table, blobs

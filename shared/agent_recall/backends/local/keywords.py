@@ -6,7 +6,7 @@ from pathlib import Path
 from tantivy import Document as Record
 from tantivy import FieldType, Index, Occur, Query, SchemaBuilder, Searcher
 
-from agent_recall.ports.search import Candidate, Document, Matches, Where
+from agent_recall.ports.search import Candidate, Document, Matches, Where, spaced
 
 _NEVER = 1e18
 
@@ -23,13 +23,19 @@ class KeywordIndex:
         folder.mkdir(parents=True, exist_ok=True)
         self._index = Index(self._schema, str(folder))
         self._index.config_reader("manual")
-        self._writer = self._index.writer(heap_size=20_000_000, num_threads=1)
+        self._writer = self._index.writer(heap_size=40_000_000, num_threads=1)
 
     def write(self, put: Sequence[Document], remove: Sequence[str]) -> None:
+        known = self._index.searcher().doc_freq
         for document_id in (*remove, *(document.id for document in put)):
-            self._writer.delete_documents_by_term("id", document_id)
-        for document in put:
-            record = Record(id=document.id, terms=" ".join(document.terms), labels=list(document.labels))
+            if known("id", document_id):  # Each deletion is carried through every later merge.
+                self._writer.delete_documents_by_term("id", document_id)
+        for document in {document.id: document for document in put}.values():
+            record = Record()
+            record.add_text("id", document.id)
+            record.add_text("terms", spaced(document.terms))
+            for label in document.labels:
+                record.add_text("labels", label)
             record.add_float("at", document.at)
             record.add_float("expires", _NEVER if document.expires is None else document.expires)
             self._writer.add_document(record)

@@ -51,8 +51,7 @@ class SqliteTable(Table):
         for start in range(0, len(wanted), _PAGE):
             page = wanted[start : start + _PAGE]
             rows = self._database.read(
-                f"SELECT items.* FROM (VALUES {','.join(['(?,?)'] * len(page))}) AS wanted"
-                f" CROSS JOIN items ON pk = column1 AND sk = column2 WHERE {_LIVE}",
+                _among("items.*", len(page)),
                 [*(part for key in page for part in key), self._clock.seconds()],
             )
             found.update({item.key: item for item in map(_item, rows)})
@@ -95,20 +94,28 @@ class SqliteTable(Table):
     def transact(self, *writes: Write) -> None:
         check_transaction(writes)
         with self._database.transaction() as connection:
+            self._check(connection, [write for write in writes if not isinstance(write, Add)])
+            rev = secrets.token_hex(8)
+            _put(connection, [write.item for write in writes if isinstance(write, Put)], rev)
             for write in writes:
-                if not isinstance(write, Add):
-                    self._check(connection, write)
-                _apply(connection, write)
+                if not isinstance(write, Put):
+                    _apply(connection, write, rev)
 
     def batch(self, put: Iterable[Item] = (), delete: Iterable[Key] = ()) -> None:
         items = list(put)
         for item in items:
             check_item(item)
-        writes: list[Write] = [*map(Put, items), *map(Delete, delete)]
-        if writes:
+        rev, keys = secrets.token_hex(8), list(delete)
+        if items or keys:
             with self._database.transaction() as connection:
-                for write in writes:
-                    _apply(connection, write)
+                # Few statements: each lets another thread have the interpreter, and waits to get it back.
+                for start in range(0, len(items), _PAGE):
+                    _put(connection, items[start : start + _PAGE], rev)
+                for page in (keys[start : start + _PAGE] for start in range(0, len(keys), _PAGE)):
+                    wanted = " OR ".join(["(pk = ? AND sk = ?)"] * len(page))
+                    connection.execute(
+                        f"DELETE FROM items WHERE {wanted}", [part for key in page for part in key]
+                    )
 
     def remove_expired(self) -> None:
         """What DynamoDB's time to live does by itself."""
@@ -118,26 +125,38 @@ class SqliteTable(Table):
     def close(self) -> None:
         self._database.close()
 
-    def _check(self, connection: sqlite3.Connection, write: Put | Delete) -> None:
-        if write.if_rev is None and not (isinstance(write, Put) and write.if_absent):
-            return
-        row = connection.execute(
-            f"SELECT rev FROM items WHERE pk = ? AND sk = ? AND {_LIVE}", [*write.key, self._clock.seconds()]
-        ).fetchone()
-        if (row[0] if row else None) != write.if_rev:
-            raise ConditionFailed(write.key)
+    def _check(self, connection: sqlite3.Connection, writes: list[Put | Delete]) -> None:
+        expected = {
+            w.key: w.if_rev for w in writes if w.if_rev is not None or (isinstance(w, Put) and w.if_absent)
+        }
+        if expected:
+            parameters = [*(part for key in expected for part in key), self._clock.seconds()]
+            rows = connection.execute(_among("pk, sk, rev", len(expected)), parameters).fetchall()
+            found = {Key(pk, sk): rev for pk, sk, rev in rows}
+            if failed := [key for key, rev in expected.items() if found.get(key) != rev]:
+                raise ConditionFailed(failed[0])
 
 
-def _apply(connection: sqlite3.Connection, write: Write) -> None:
-    rev = secrets.token_hex(8)
-    if isinstance(write, Put):
-        item = write.item
+def _among(columns: str, count: int) -> str:
+    return (
+        f"SELECT {columns} FROM (VALUES {','.join(['(?,?)'] * count)}) AS wanted"
+        f" CROSS JOIN items ON pk = column1 AND sk = column2 WHERE {_LIVE}"
+    )
+
+
+def _put(connection: sqlite3.Connection, items: list[Item], rev: str) -> None:
+    values: list[object] = []
+    for item in items:
         secondary = [*(item.gsi1 or (None, None)), *(item.gsi2 or (None, None))]
+        values += (*item.key, encode(item.data), *secondary, item.expires, item.count, rev)
+    if items:
         connection.execute(
-            "INSERT OR REPLACE INTO items VALUES (?,?,?,?,?,?,?,?,?,?)",
-            [*item.key, encode(item.data), *secondary, item.expires, item.count, rev],
+            f"REPLACE INTO items VALUES {','.join(['(?,?,?,?,?,?,?,?,?,?)'] * len(items))}", values
         )
-    elif isinstance(write, Delete):
+
+
+def _apply(connection: sqlite3.Connection, write: Delete | Add, rev: str) -> None:
+    if isinstance(write, Delete):
         connection.execute("DELETE FROM items WHERE pk = ? AND sk = ?", write.key)
     else:
         connection.execute(

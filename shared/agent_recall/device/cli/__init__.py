@@ -65,5 +65,9 @@ def main() -> None:
         note(NO_TOKEN if error.status == 401 and "Bearer" in str(error) and not has_token else str(error))
         sys.exit(1)
     except (AppError, DeviceError, OSError, UnicodeDecodeError) as error:
-        note(str(error))
+        note(
+            f"{error.filename}: {error.strerror}."
+            if isinstance(error, OSError) and error.filename
+            else str(error)
+        )
         sys.exit(1)

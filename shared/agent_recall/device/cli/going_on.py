@@ -127,7 +127,8 @@ def resolve(
             f"It was not sent: {', '.join(name for name, count in outcome['outcomes'].items() if count)}."
         )
     Client(timeout=600).request("POST", "/api/history/catch-up")
-    return report(outcome, "The server now has this device's copy.", as_json=as_json)
+    backup = f" The one that it replaced is at {outcome['backup']}." if outcome["backup"] else ""
+    return report(outcome, f"The server now has this device's copy.{backup}", as_json=as_json)
 
 
 @history.command()

@@ -142,7 +142,13 @@ def list_sessions(
     while reply["next"] and (missing := limit - len(reply["sessions"])):
         more = client.request("GET", "/api/history/sessions", limit=missing, cursor=reply["next"], **wanted)
         reply = more | {"sessions": reply["sessions"] + more["sessions"]}
-    report(reply, "\n".join(map(_line, reply["sessions"])) or "No sessions.", as_json=as_json)
+    report(
+        reply,
+        "\n".join(map(_line, reply["sessions"]))
+        or "No session passes these filters." * (len(wanted) > 1)
+        or "No sessions.",
+        as_json=as_json,
+    )
     if reply["next"] and not as_json:
         note("There are more: raise --limit.")
 

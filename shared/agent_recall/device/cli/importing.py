@@ -94,7 +94,10 @@ def import_history(
         return report(result, f"Imported {counted(result['sessions'], 'session')} there.", as_json=as_json)
     with _progress() as show:
         if paths:
-            with Machine() as machine, importing(client, Options(again=again)) as importer:
+            with (
+                Machine() as machine,
+                importing(client, Options(again=again, verify=all(map(os.path.isfile, paths)))) as importer,
+            ):
                 importer.run(
                     machine, discovery.named(machine, paths, named), lambda *done: show("Reading", *done)
                 )

@@ -35,10 +35,10 @@ def dump(record: object) -> bytes:
 
 def clean(line: bytes) -> Clean:
     """Raises ValueError or RecursionError unless the line is a JSON object."""
-    text = line.decode("utf-8-sig", "replace").strip()
+    text = line.decode(errors="replace").strip("\ufeff \t\r\n")
     if not isinstance(record := json.loads(text), dict):
         raise ValueError("not an object")
-    if "\\u" in text:  # An escape would hide a secret from the sieve.
+    if "\\u" in text or "\\/" in text:  # An escape would hide a secret from the sieve.
         del text
         record = json.loads(line := dump(record))
     else:

@@ -57,9 +57,13 @@ class Courier:
                 parcel.then(outcome)
 
     def _send(self, pieces: list[Record]) -> list[str]:
+        from pydantic_core import to_json  # Several times as fast as the standard library, and slow to load.
+
         try:
             return list(
-                patiently(self._client, "POST", "/api/history/pieces", {"pieces": pieces})["outcomes"]
+                patiently(self._client, "POST", "/api/history/pieces", to_json({"pieces": pieces}))[
+                    "outcomes"
+                ]
             )
         except ApiError as error:
             if error.status not in (400, 409, 413):

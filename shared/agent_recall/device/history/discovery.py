@@ -52,6 +52,11 @@ def named(machine: Machine, paths: Collection[str], source: Source | None = None
             if path.is_file() or file.path.lower().endswith(_KINDS)
         ]
         known = [(s, file) for file in files if (s := source or _source_of(machine, file))]
+        if not known and path.is_file() and path.suffix.lower() == ".json":
+            try:
+                json.loads(path.read_bytes())
+            except (ValueError, RecursionError) as error:
+                raise DeviceError(f"{given} is not valid JSON: {error}.") from None
         if not known:
             what = "is not a transcript" if path.is_file() else "holds no transcript"
             raise DeviceError(

@@ -52,14 +52,12 @@ def compressed(messages: Sequence[Record], summarise: Callable[[Record], str | N
     if not cut:
         return kept
     earlier = summarise(messages[cut]) or _digest(messages[:cut])
-    return [
-        {
-            "role": "user",
-            "text": f"[The earlier part of this session, shortened]\n{earlier}",
-            "at": messages[0]["at"],
-        },
-        *kept,
-    ]
+    first = messages[0]
+    opening = (
+        [{**first, "text": without_middle(first["text"], _TOOL_TEXT)}] if first["role"] == "user" else []
+    )
+    text = f"[The earlier part of this session, shortened]\n{earlier}"
+    return [*opening, {"role": "assistant", "text": text, "at": first["at"]}, *kept]
 
 
 def _digest(messages: Sequence[Record]) -> str:

@@ -1,7 +1,6 @@
 """Brings the server up to date with transcripts. It reads only what is new, and never changes one."""
 
 import json
-import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,14 +11,15 @@ from functools import partial
 
 import zstandard
 
-from agent_recall.device import home, workspace
+from agent_recall.device import home
 from agent_recall.device.client import Client
 from agent_recall.device.history import choices
+from agent_recall.device.history.admission import Admission
 from agent_recall.device.history.comparing import compare, route, stored_session
 from agent_recall.device.history.courier import REFUSED, Courier
 from agent_recall.device.history.discovery import Found
 from agent_recall.device.history.ledger import Entry, Ledger, ledger_of
-from agent_recall.device.history.pieces import Withheld, id_of, pieces, workspace_of
+from agent_recall.device.history.pieces import Withheld, id_of, pieces
 from agent_recall.device.history.reading import Reading, Skip
 from agent_recall.device.sources.base import Source, Transcript
 from agent_recall.device.sources.machine import Machine
@@ -50,6 +50,8 @@ class Options:
     sources: frozenset[str] | None = None
     #: Also sessions that were deleted.
     again: bool = False
+    #: Ask the server also about files that have not changed.
+    verify: bool = False
     #: The id of a session whose copy on the server is to be replaced, whatever it holds.
     replace: str | None = None
     #: Raises DeviceError for a folder whose sessions must not be read.
@@ -87,7 +89,7 @@ class Importer:
         self._ledger = ledger
         self._courier = courier
         self._options = options
-        self._excluded = choices.listed("excluded")
+        self._admission = Admission(options.sources, options.permit)
         self._stale: list[_Unit] = []
         self._advance: Callable[[int], None] = lambda _: None
         self.report = Report()
@@ -145,7 +147,7 @@ class Importer:
             known
             and not options.again
             and not options.replace
-            and (known.stamp == stamp or known.outcome == "deleted")
+            and ((known.stamp == stamp and not options.verify) or known.outcome == "deleted")
         ):
             outcome = "unchanged" if known.outcome == "stored" else known.outcome
             self._count(outcome, known.session)
@@ -161,7 +163,7 @@ class Importer:
     def _send(self, unit: _Unit, reading: Reading, base: str | None, after: str | None = None) -> None:
         unit.failure, earlier = None, json.loads(unit.known.skips) if unit.known and reading.revision else []
         try:
-            for piece in pieces(reading, self._admit, base, after=after):
+            for piece in pieces(reading, self._admission.check, base, after=after):
                 unit.session = id_of(piece)
                 piece["revives"] = self._options.again
                 is_last, count = piece["isLast"], len(piece["messages"])
@@ -231,7 +233,7 @@ class Importer:
         ):
             return self._send(unit, unit.reading(), stored["revision"])
         try:
-            self._admit(reading)
+            self._admission.check(reading)
         except Withheld as reason:
             return self._settle(unit, reading, str(reason))
         if found.relation == "diverged":
@@ -245,23 +247,3 @@ class Importer:
         return self._settle(
             unit, reading, {"diverged": "conflict", "level": "unchanged"}.get(found.relation, "behind")
         )
-
-    def _admit(self, reading: Reading) -> None:
-        facts, options = reading.facts, self._options
-        if options.sources is not None and facts["source"] not in options.sources:
-            raise Withheld("disabled")
-        if (place := workspace_of(reading, facts)) is None:
-            return
-        folders = {facts["cwd"], place["path"]}
-        folders |= (
-            set() if reading.machine.address or not self._excluded else {os.path.realpath(facts["cwd"])}
-        )
-        if any(workspace.is_within(folder, excluded) for folder in folders for excluded in self._excluded):
-            raise Withheld("excluded")
-        if workspace.Place(place["name"], place).is_paused():
-            raise Withheld("paused")
-        if options.permit and not reading.machine.address:
-            try:
-                options.permit(facts["cwd"])
-            except home.DeviceError:
-                raise Withheld("excluded") from None

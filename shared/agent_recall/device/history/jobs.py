@@ -7,7 +7,14 @@ from agent_recall.device import home
 from agent_recall.device.history import choices, discovery, migrating, sync, terminal
 from agent_recall.device.history.comparing import session_of
 from agent_recall.device.history.importer import Options, importing
-from agent_recall.device.history.restoring import Restorer, checked_id, folder_for, local_copy, source_of
+from agent_recall.device.history.restoring import (
+    Restorer,
+    back_up_server_copy,
+    checked_id,
+    folder_for,
+    local_copy,
+    source_of,
+)
 from agent_recall.device.runner.work import Handler, Work
 from agent_recall.device.sources.machine import Machine
 from agent_recall.device.sources.parser import Record
@@ -49,9 +56,11 @@ def import_sessions(work: Work) -> Mapping[str, Any]:
         with _machine(work) as machine, importing(work.client, options) as importer:
             if (local := local_copy(machine, source_of(session), checked_id(session))) is None:
                 raise home.DeviceError(f"{machine.name} has no copy of this session.")
+            backup = back_up_server_copy(work.client, session) if options.replace else None
             importer.run(machine, [(local.source, local.transcript.file)], part=local.transcript.part)
         report = importer.report
     else:
+        backup = None
         sources, hosts = discovery.enabled(), choices.listed("hosts")
         addresses = [_machine(work).address] if work.arguments.get("host") else ["", *hosts]
         report = sync.import_all(
@@ -62,7 +71,7 @@ def import_sessions(work: Work) -> Mapping[str, Any]:
             lambda where, done, total: work.tell(f"{where}: {100 * done // (total or 1)}%"),
         )
     del report.skipped[20:], report.conflicts[50:]
-    return report.as_json()
+    return report.as_json() | {"backup": backup}
 
 
 def restore(work: Work) -> Mapping[str, Any]:
@@ -93,16 +102,23 @@ def migrate_original(work: Work, machine: Machine, original: migrating.Original,
 
 
 def prepare_resume(work: Work) -> Record:
-    """The command, with the session restored first if its client has lost it or has less of it."""
+    """The command, with the session restored first if its client has lost it. Its file is never replaced."""
     session = session_of(work.client, work.arguments["session"])
     if "resume" not in session["abilities"] or not source_of(session).resume:
         raise home.DeviceError("This session cannot be resumed. `history migrate` writes it as a new one.")
     with _machine(work, session) as machine:
         restorer = Restorer(work.client, machine, session)
         folder = _folder(work, machine, restorer.own_folder)
-        if source_of(session).restore and restorer.state in ("missing", "behind"):
+        short = session["id"][:8]
+        if source_of(session).restore and restorer.state == "missing":
             restorer.restore(folder)
             work.tell(f"Restored the session on {machine.name}.")
+        elif restorer.state == "behind":
+            work.tell(f"It has gone on elsewhere. To fetch that first: agent-recall history restore {short}")
+        elif restorer.state == "diverged":
+            work.tell(
+                f"The server's copy has other turns than this one. See: agent-recall history resolve {short}"
+            )
         return _opening(machine, [*source_of(session).resume, checked_id(session)], folder)
 
 

@@ -15,11 +15,12 @@ class Line(NamedTuple):
     is_ended: bool
 
 
-def lines(file: BinaryIO) -> Iterator[Line]:
-    """JSON holds no raw carriage return, so any of the three line ends may split it."""
+def lines(file: BinaryIO, expected: int) -> Iterator[Line]:
+    """`expected` is about how much is left. JSON holds no raw carriage return, so that ends a line too."""
+    step = min(max(expected, 8192), _BLOCK)
     parts: list[bytes] = []
     size = 0
-    while block := file.read(_BLOCK):
+    while block := file.read(step):
         while block.endswith(b"\r") and (following := file.read(1)):
             block += following
         for part in block.splitlines(keepends=True):

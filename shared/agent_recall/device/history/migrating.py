@@ -122,18 +122,15 @@ def migrate(
 
     def summary(first_kept: Record) -> str | None:
         """A model is given only what the server has already."""
-        with suppress(ApiError, Unreachable):
-            if (
-                first_kept.get("position")
-                and (stored_session(client, original.id) or {}).get("messageCount", 0)
-                >= first_kept["position"]
-            ):
+        position, cause = first_kept.get("position"), "The server does not have that much of it."
+        try:
+            if position and (stored_session(client, original.id) or {}).get("messageCount", 0) >= position:
                 return str(
-                    client.request("POST", route(original.id, "/summary"), {"upto": first_kept["position"]})[
-                        "summary"
-                    ]
+                    client.request("POST", route(original.id, "/summary"), {"upto": position})["summary"]
                 )
-        tell("No model gave a summary, so the earlier part is cut to its prompts and answers.")
+        except (ApiError, Unreachable) as error:
+            cause = str(error)
+        tell(f"The earlier part is cut to its prompts and answers, since no model summarised it. {cause}")
         return None
 
     assert target.write

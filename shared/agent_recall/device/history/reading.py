@@ -94,7 +94,7 @@ class Reading:
                 raise ValueError("it is saved as UTF-16. Save it as UTF-8")
             else:
                 opened.seek(self._position["offset"])
-            for line in lines(stream):
+            for line in lines(stream, file.size - self.offset + 1):
                 yield from self._take(line)
             fingerprint = _fingerprint(opened, self._position["offset"])
             self._position.update(fingerprint=fingerprint, size=file.size, modified=file.modified)
@@ -107,7 +107,7 @@ class Reading:
                     f"the line has {line.size / 1e6:.0f} MB, and the limit is {LONGEST_LINE // 10**6} MB"
                 )
                 self._position["isWhole"] = False
-            elif line.data.strip(b" \t\r\n\xef\xbb\xbf"):
+            elif line.data.startswith(b"{") or line.data.strip(b" \t\r\n\xef\xbb\xbf"):
                 cleaned = clean(line.data)
         except (ValueError, RecursionError):
             if not line.is_ended:

@@ -3,16 +3,16 @@
 import base64
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agent_recall.device import home, sources
-from agent_recall.device.client import Client
+from agent_recall.device.client import ApiError, Client
 from agent_recall.device.history.cleaning import dump
 from agent_recall.device.history.comparing import compare, route, stored_session
 from agent_recall.device.history.reading import Reading
 from agent_recall.device.home import DeviceError
 from agent_recall.device.sources.base import Copy, Source, stem
-from agent_recall.device.sources.machine import Machine
+from agent_recall.device.sources.machine import File, Machine
 from agent_recall.device.sources.parser import Record
 from agent_recall.kernel.transcripts import FILE_REFERENCE, client_of
 
@@ -28,8 +28,10 @@ def source_of(session: Record) -> Source:
     return sources.named(client_of(session["source"]))
 
 
-def local_copy(machine: Machine, source: Source, native_id: str) -> Reading | None:
-    for file in reversed(source.files(machine)):
+def local_copy(
+    machine: Machine, source: Source, native_id: str, files: Sequence[File] = ()
+) -> Reading | None:
+    for file in reversed(files or source.files(machine)):
         if stem(file.path).endswith(native_id) or file.path.endswith(".db"):
             for transcript in source.transcripts(machine, file):
                 if transcript.part in ("", native_id):
@@ -45,6 +47,22 @@ def folder_for(machine: Machine, asked: str | None, own: str | None, fallback: s
     raise DeviceError(
         f"There is no folder {asked or own or 'for this session'} on {machine.name}. Name one with --folder."
     )
+
+
+def _backup_path(session: Record, suffix: str) -> str:
+    return home.path("backups", f"{time.strftime('%Y%m%d-%H%M%S')}-{session['id']}.{suffix}")
+
+
+def back_up_server_copy(client: Client, session: Record) -> str | None:
+    """None for one that is too large to export."""
+    try:
+        data = client.download(route(session["id"], "/export"), format="json")
+    except ApiError as error:
+        if error.status != 413:
+            raise
+        return None
+    Machine().write(path := _backup_path(session, "json"), [data])
+    return path
 
 
 class Restorer:
@@ -126,7 +144,7 @@ class Restorer:
         if self._local is None:
             return None
         transcript = self._local.transcript
-        path = home.path("backups", f"{time.strftime('%Y%m%d-%H%M%S')}-{self._session['nativeId']}.jsonl")
+        path = _backup_path(self._session, "jsonl")
         if transcript.rows:
             Machine().write(path, (dump(row) + b"\n" for row in transcript.rows()))
         else:

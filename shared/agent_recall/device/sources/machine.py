@@ -120,6 +120,7 @@ class Machine:
 
     def real_folder(self, path: str) -> str | None:
         """With links resolved, as an agent that is started there sees it. None if there is no such folder."""
+        path = os.path.expanduser(path)
         return os.path.realpath(path) if os.path.isabs(path) and os.path.isdir(path) else None
 
     def workspace(self, folder: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from agent_recall.device.home import DeviceError
@@ -24,6 +25,10 @@ SELECT session.*,
     (SELECT count(*) || ' ' || total(time_updated) FROM message WHERE session_id = session.id) AS messages,
     (SELECT count(*) || ' ' || total(time_updated) FROM part WHERE session_id = session.id) AS parts
 FROM session ORDER BY time_created, id
+"""
+_LATEST_MODEL = """
+SELECT json_extract(data, '$.model') AS model FROM message
+WHERE json_valid(data) AND model IS NOT NULL ORDER BY time_created DESC LIMIT 1
 """
 
 
@@ -171,6 +176,10 @@ def _usual_model(machine: Machine, folder: str) -> Record:
     match state:
         case {"recent": [{"providerID": provider, "modelID": model}, *_]} if not named:
             return {"providerID": provider, "modelID": model}
+    if not named and machine.file(database := f"{_root(machine)}/opencode.db"):
+        with suppress(sqlite3.Error, ValueError):
+            for (latest,) in machine.database(database).execute(_LATEST_MODEL):
+                return dict(json.loads(latest))
     if not (
         named := named or re.search(r"(?m)^([\w.-]+)/(\S+)$", machine.run(["opencode", "models"], folder))
     ):

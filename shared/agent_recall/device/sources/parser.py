@@ -144,6 +144,8 @@ def stamp_of(value: object) -> str | None:
 
 
 def number(value: object) -> int:
+    if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20:
+        value = int(value)
     return int(value) if isinstance(value, int | float) and 0 < value < 1e13 else 0
 
 

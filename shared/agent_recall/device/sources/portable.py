@@ -6,7 +6,7 @@ from functools import partial
 
 from agent_recall.device.sources.base import Source, Transcript
 from agent_recall.device.sources.machine import File, Machine
-from agent_recall.device.sources.parser import Parser, Record, stamp_of
+from agent_recall.device.sources.parser import Parser, Record, number, stamp_of
 from agent_recall.kernel.transcripts import FORMAT
 
 _FACTS = ("id", "source", "project", "title", "cwd", "branch", "parentId", "continues")
@@ -26,7 +26,7 @@ class PortableParser(Parser):
                 self.spend(entry.get("model"), None, **{kind: entry.get(kind) for kind in _TOKENS})
                 for added in self.spent[before:]:
                     added.update(
-                        at=stamp_of(entry.get("at")) or added["at"], requests=entry.get("requests", 1)
+                        at=stamp_of(entry.get("at")) or added["at"], requests=number(entry.get("requests", 1))
                     )
             return
         self.when(record.get("at"))

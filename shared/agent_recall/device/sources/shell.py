@@ -86,6 +86,7 @@ class ShellMachine(Machine):
         return copy
 
     def real_folder(self, path: str) -> str | None:
+        path = self.home + path[1:] if path.startswith("~/") else path
         return os.fsdecode(self._ask(f"cd -- {shlex.quote(path)} && pwd -P")).strip("\n") or None
 
     def workspace(self, folder: str) -> dict[str, str]:

@@ -155,7 +155,7 @@ class Intake:
             keys.add(key(owner, id_of(piece)))
             if piece.parent_id:
                 keys.add(key(owner, session_id(piece.source, piece.parent_id)))
-            claims.update(rollups.claim_key(owner, spend) for spend in piece.spend if spend.key)
+            claims.update(rollups.claim_key(owner, spend.key) for spend in piece.spend if spend.key)
         holders = {name: item.data["session"] for name, item in self._table.get_many(claims).items()}
         return _Batch(scope, self._table.get_many(keys), holders)
 
@@ -250,7 +250,7 @@ def _refusal(batch: _Batch, piece: Piece, project: Project | None, *, regardless
 def _is_own(batch: _Batch, spend: Spend, name: str) -> bool:
     if spend.key is None:
         return True
-    claim = rollups.claim_key(batch.scope.user_id, spend)
+    claim = rollups.claim_key(batch.scope.user_id, spend.key)
     if claim not in batch.claims:
         batch.claims[claim] = name
         batch.new_claims.append(Item(claim, {"session": name}))

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from agent_recall.kernel.schema import AnyCase, Id, Name, Schema, Stamp, text
 from agent_recall.kernel.scope import Workspace
-from agent_recall.kernel.scrubbing import scrub
+from agent_recall.kernel.scrubbing import scrub, scrub_name
 from agent_recall.kernel.transcripts import LONGEST_TEXT, without_middle
 
 
@@ -30,7 +30,7 @@ def _is_base64(value: str) -> str:
 
 
 Scrubbed = AfterValidator(scrub)
-Word = Annotated[str, text(128), Scrubbed]
+Word = Annotated[str, text(128), AfterValidator(scrub_name)]
 Title = Annotated[str, text(300), Scrubbed]
 Folder = Annotated[str, text(4096)]
 SourceName = Annotated[str, text(64), StringConstraints(to_lower=True)]

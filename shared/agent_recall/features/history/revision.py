@@ -8,22 +8,28 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-import zstandard
+from pydantic.alias_generators import to_camel
 from pydantic_core import to_json
 
 from agent_recall.features.history.header import Chunk, Header
-from agent_recall.features.history.portable import Attachment, Piece
+from agent_recall.features.history.portable import Attachment, Piece, PortableMessage
 from agent_recall.features.history.store import HistoryStore, Stored, folder
 from agent_recall.features.projects.models import Project
 from agent_recall.kernel.errors import Invalid, TooLarge
+from agent_recall.kernel.packing import pack
 from agent_recall.kernel.scrubbing import needs_scrubbing, scrub_file, scrub_json
 from agent_recall.kernel.transcripts import headline
 
 #: A search reads one chunk for each hit, and a growing session rewrites its last, so they are small.
 _CHUNK_BYTES = 128_000
 _MOST_BLOBS = 9000
-#: The characters of a passage. An embedding model reads about as much of speech as this.
-_SPEECH, _TOOL_OUTPUT = 1500, 6000
+#: The characters of a passage. A prompt is embedded whole, and a model reads about this much at once.
+_PROMPT, _OTHER = 1500, 6000
+_FIELDS = [
+    (field, to_camel(field))
+    for field in PortableMessage.model_fields
+    if field not in ("undone", "attachments")
+]
 _FACTS = ("title", "cwd", "branch", "continues", "environment")
 
 
@@ -51,7 +57,8 @@ class Revision:
         self.messages = list(self._stored(piece, project))
         self._place(piece.start, is_last=piece.is_last)
         header.undone, header.conflict = piece.undone, None
-        header.project_id = project.id if project else None
+        if piece.project or not (piece.workspace and header.project_id):  # Another clone does not move it.
+            header.project_id = project.id if project else None
         was_paused = bool(project and any(project.was_paused(message["at"]) for message in self.messages))
         for name in _FACTS:
             if not (was_paused and name == "title"):
@@ -87,12 +94,12 @@ class Revision:
         at = piece.started_at or next((m.at for m in piece.messages if m.at), self.header.started_at)
         for position, given in enumerate(piece.messages, piece.start):
             at = given.at or at
-            message = given.model_dump(exclude_none=True, exclude={"undone", "attachments"})
+            message = {name: value for field, name in _FIELDS if (value := getattr(given, field)) is not None}
             if project and project.paused_at and project.was_paused(at):
                 message = {"role": "system", "kind": "notice", "text": "[Said while the project was paused.]"}
             elif given.attachments:
                 message["attachments"] = list(map(self._attach, given.attachments))
-            length = _SPEECH if message["role"] in ("user", "assistant") else _TOOL_OUTPUT
+            length = _PROMPT if message["role"] == "user" else _OTHER
             passages = -(-len(message["text"]) // length) or int("toolName" in message)
             yield message | {"id": given.id or f"m{position}", "at": at, "passages": passages}
 
@@ -140,7 +147,9 @@ class Revision:
                 start, size = end, 0
 
     def _append(self, records: str) -> None:
-        data, held = b"".join(map(_scrubbed, records.encode().splitlines())), self.header.records
+        data, held = records.encode().rstrip(b"\n") + b"\n", self.header.records
+        if needs_scrubbing(data):
+            data = b"".join(map(_scrubbed, data.splitlines()))
         if held and held[-1][1] < _CHUNK_BYTES:
             data = self._store.records(self._owner, self.header, len(held) - 1) + data
             held.pop()
@@ -148,7 +157,7 @@ class Revision:
 
     def _add(self, data: bytes) -> str:
         name = os.urandom(6).hex()
-        self.blobs[self._path(name)] = zstandard.compress(data)
+        self.blobs[self._path(name)] = pack(data)
         return name
 
     def _path(self, name: str) -> str:

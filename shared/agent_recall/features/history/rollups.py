@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agent_recall.features.history.header import Header
 from agent_recall.kernel.clock import DAY, MINUTE, to_seconds
-from agent_recall.kernel.ids import digest
 from agent_recall.ports.table import Item, Key, Table
 
 if TYPE_CHECKING:  # The hooks load this module, and need none of those models.
@@ -36,8 +36,8 @@ def key(owner: str, week: int, name: str) -> Key:
     return Key(f"SPENT#{owner}", f"{week:06}#{name}")
 
 
-def claim_key(owner: str, spend: "Spend") -> Key:
-    name = digest(spend.key)[:32]
+def claim_key(owner: str, request: str) -> Key:
+    name = sha256(request.encode()).hexdigest()[:32]
     return Key(f"COUNTED#{owner}#{name[0]}", name)
 
 

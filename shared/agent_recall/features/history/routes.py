@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import ValidationError
 
 from agent_recall.features.faces.http import CallerScope, direct, provide
 from agent_recall.features.history import models
@@ -16,7 +17,8 @@ from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.history.usage import Quotas, UsageReport, UsageRequest, UsageService
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.runners.models import OneJob
-from agent_recall.kernel.schema import AnyCase
+from agent_recall.kernel.errors import Invalid
+from agent_recall.kernel.schema import AnyCase, describe
 
 router = APIRouter(prefix="/api/history", tags=["history"])
 History = Annotated[HistoryService, provide(HistoryService)]
@@ -43,10 +45,18 @@ def search_history(request: models.SearchRequest, scope: CallerScope, search: Se
     return direct(found)
 
 
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
 @router.post("/pieces")
-def take_pieces(body: Pieces, scope: CallerScope, intake: Taking) -> Receipts:
-    """How a device sends transcripts. They are indexed in the background."""
-    return Receipts(outcomes=intake.take(scope, body.pieces))
+def take_pieces(body: Annotated[bytes, Depends(_body)], scope: CallerScope, intake: Taking) -> Receipts:
+    """How a device sends transcripts, as `{pieces}`. They are indexed in the background."""
+    try:  # FastAPI would first build the megabytes as plain objects, and on the thread that serves everyone.
+        pieces = Pieces.model_validate_json(body).pieces
+    except ValidationError as error:
+        raise Invalid(describe(error.errors())) from None
+    return Receipts(outcomes=intake.take(scope, pieces))
 
 
 @router.post("/catch-up", status_code=204)

@@ -158,7 +158,7 @@ class HistorySearch:
                         match.span() for pattern in patterns for match in islice(pattern.finditer(text), 10)
                     ]
                 else:
-                    spans = matching_spans(text, question.terms)
+                    spans = matching_spans(text, question.terms.keys())
                     if not spans and entry.needs_term and "toolName" not in passage.message:
                         continue  # The index still shows a message that has been replaced.
                 yield Hit(

@@ -15,6 +15,8 @@ from agent_recall.ports.table import until_settled
 log = logging.getLogger(__name__)
 
 SHOWN = "shown"
+#: Answers and tool output are nine tenths of the text. Of those, only an answer's opening is embedded.
+_OPENING = 400
 
 
 def own_labels(header: Header) -> frozenset[str]:
@@ -71,12 +73,11 @@ class HistorySource:
         for ref, (name, number) in places.items():
             if passage := passages.get((name, number)):
                 message = passage.message
-                # Tool output is most of the text, and is searched for its exact words.
-                is_speech = message["role"] in ("user", "assistant")
                 text = f"{message['toolName']} {passage.text}" if "toolName" in message else passage.text
-                entries.append(
-                    Entry(ref, text, labels[name], to_seconds(message["at"]), wants_vector=is_speech)
-                )
+                is_prompt = message["role"] == "user"
+                is_embedded = is_prompt or (message["role"] == "assistant" and passage.part == 0)
+                at, length = to_seconds(message["at"]), None if is_prompt else _OPENING
+                entries.append(Entry(ref, text, labels[name], at, wants_vector=is_embedded, embedded=length))
             elif number == 0 and name in lineages and (header := lineages[name][0]).caption:
                 entries.append(Entry(ref, header.caption, labels[name], to_seconds(header.last_at)))
         return entries

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import zstandard
 from pydantic_core import from_json
 
 from agent_recall.features.history.header import Chunk, Header, header_of, holding, key
 from agent_recall.kernel.errors import NotFound
+from agent_recall.kernel.packing import unpack
 from agent_recall.kernel.transcripts import session_id
 from agent_recall.ports.blobs import Blobs
 from agent_recall.ports.table import ConditionFailed, Table
@@ -165,7 +165,7 @@ class HistoryStore:
 
     def _unpacked(self, owner: str, path: str, data: bytes | None) -> bytes:
         if data is not None:
-            return zstandard.decompress(data)
+            return unpack(data)
         _, _, name, blob = path.split("/")
         header = self.headers(owner, [name]).get(name)
         if header and any(entry[0] == blob for entry in (*header.chunks, *header.records)):

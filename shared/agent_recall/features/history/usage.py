@@ -1,6 +1,6 @@
 """What was used, from the roll-ups, and what the clients say is left."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -149,7 +149,9 @@ class UsageService:
             cost = _cost(model, day, requests, tuple(counts))
             for tally in (*all_of(source, project, day), tallies["model"][model]):
                 tally.add(counts, cost)
-        names = {project.id: project.name for project in self._projects.search(scope)}
+        projects = self._projects.search(scope)
+        namesakes = Counter(project.name for project in projects)
+        names = {p.id: p.name if namesakes[p.name] == 1 else f"{p.name} ({p.id[:8]})" for p in projects}
 
         def table(axis: str) -> list[Figures]:
             rows = (

@@ -1,18 +1,16 @@
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from agent_recall.kernel.terms import index_terms
+from agent_recall.kernel.terms import spaced_terms
 from agent_recall.ports.embedder import Vector
-from agent_recall.ports.search import Document
+from agent_recall.ports.search import Document, Spaced
 
 _SPAN = "~"
 #: Other kinds have ids that users can choose, and that could look like a span.
 _SPANNED = "history"
 
 
-@dataclass(frozen=True, slots=True)
-class Ref:
+class Ref(NamedTuple):
     """Names one searchable thing. Its kind says which feature it belongs to."""
 
     owner: str
@@ -67,8 +65,7 @@ def shelf(owner: str, kind: str) -> str:
     return f"{owner}/{kind}"
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """What a feature wants indexed."""
 
     ref: Ref
@@ -77,10 +74,14 @@ class Entry:
     at: float
     expires: float | None = None
     wants_vector: bool = True
+    #: Only so many characters are embedded, where the start speaks for the whole.
+    embedded: int | None = None
 
     def document(self, vector: Vector | None = None) -> Document:
         labels = self.labels | {shelf(self.ref.owner, self.ref.kind)}
-        return Document(self.ref.document_id, index_terms(self.text), labels, self.at, self.expires, vector)
+        return Document(
+            self.ref.document_id, Spaced(spaced_terms(self.text)), labels, self.at, self.expires, vector
+        )
 
 
 class Source(Protocol):

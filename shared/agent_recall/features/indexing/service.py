@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _STATE, _REBUILD = Key("SYSTEM", "INDEX"), Key("SYSTEM", "REBUILD")
-_KEYWORD_BATCH, _VECTOR_BATCH = 1000, 64
+_KEYWORD_BATCH, _VECTOR_BATCH = 2000, 64
 #: So few changes get their vectors at once, and are never found by keywords alone.
 _TRICKLE = 16
 #: Nothing links these. How alike a model finds them is its zero, which is 0.05 for some and 0.75 for others.
@@ -170,7 +170,7 @@ class Indexer:
     def _index_keywords(self, items: Sequence[Item]) -> None:
         times = {ref_of(item): item.data["at"] for item in items}
         runs = (run for ref, at in times.items() for run in zip(ref.split(_VECTOR_BATCH), repeat(at)))
-        while some := _batch(runs, 2 * _KEYWORD_BATCH, lambda run: run[0]):
+        while some := _batch(runs, _KEYWORD_BATCH + _VECTOR_BATCH, lambda run: run[0]):
             self._index_runs(dict(some))
         self._table.batch(delete=[item.key for item in items])
 
@@ -190,7 +190,7 @@ class Indexer:
 
     def _write_with_vectors(self, entries: Sequence[Entry]) -> None:
         wanting = [entry for entry in entries if entry.wants_vector]
-        vectors = self._embedder.embed([entry.text for entry in wanting])
+        vectors = self._embedder.embed([entry.text[: entry.embedded] for entry in wanting])
         self._index.write([entry.document(vector) for entry, vector in zip(wanting, vectors, strict=True)])
 
     def _change_model(self) -> None:

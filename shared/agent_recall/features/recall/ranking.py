@@ -7,11 +7,11 @@ from math import log
 from agent_recall.ports.search import Matches
 
 _K1, _B = 1.2, 0.6
-_KEYWORD_SHARE = 0.5
+_KEYWORD_SHARE = 0.4
 #: Holding this many rare terms of a query, or all of a shorter one, is a real match.
 _TELLING_TERMS = 2.5
 #: Without a shared term, a candidate less close than this is noise.
-_NOISE = 0.2
+NOISE = 0.2
 #: A word that every memory holds tells none from another, but still shows that the query is on their subject.
 _LEAST_RARITY = 0.35
 
@@ -63,7 +63,7 @@ def rank(terms: Mapping[str, float], matches: Matches, noise_floor: float) -> li
         shared = {term: candidate.terms.count(term) for term in asked.intersection(candidate.terms)}
         similarity = candidate.similarity
         closeness = None if similarity is None else (similarity - noise_floor) / (1 - noise_floor or 1)
-        if shared or (closeness or 0) >= _NOISE:
+        if shared or (closeness or 0) >= NOISE:
             damping = _K1 * (1 - _B + _B * len(candidate.terms) / usual_length)
             keyword = sum(
                 weights[term] * count * (_K1 + 1) / (count + damping) for term, count in shared.items()
@@ -88,7 +88,7 @@ def _fuse(ranked: list[Ranked], telling: float) -> None:
     """Neither signal is stretched to its full range unless some candidate is a real match by it."""
     best_keyword = max([telling, *(entry.keyword for entry in ranked)]) or 1
     known = [entry.closeness for entry in ranked if entry.closeness is not None]
-    lowest = min([*known, _NOISE])
+    lowest = min([*known, NOISE])
     span = max([*known, 0.5]) - lowest
     for entry in ranked:
         by_keyword = entry.keyword / best_keyword

@@ -1,22 +1,28 @@
-"""Whether a hit is worth an agent's attention at all. A ranking always has a winner; this may have none.
+"""Whether hits are worth an agent's attention at all. A ranking always has a winner; this may have none.
 
-The estimate is a logistic model over raw signals. `benchmarks/fit_relevance.py` gives its weights.
+Two logistic models over raw signals judge the prompt, and each hit. `benchmarks/fit_relevance.py` gives
+their weights.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import exp, log, log1p
 from operator import mul
 
-from agent_recall.features.recall.ranking import Ranked
+from agent_recall.features.recall.ranking import NOISE, Ranked
 
-_WITH_VECTORS = (-2.6, 0.5, 3.5, -0.8, 11.4)
-_KEYWORDS_ALONE = (-4.0, 5.4, 4.1, -0.7, 0.0)
-#: Missing a memory costs more than a line that was not needed, so the bar is well below even odds.
-_BAR = 0.17
+_HIT_WITH_VECTORS = (-3.1, 1.2, 3.0, -0.8, 12.2)
+_HIT_BY_KEYWORDS = (-4.0, 6.0, 3.9, -0.7, 0.0)
+_PROMPT_WITH_VECTORS = (-1.8, 3.2, -1.7, -0.8, 12.9, 2.8)
+_PROMPT_BY_KEYWORDS = (-2.4, 6.9, -1.6, -0.4, 0.0, 0.0)
+#: The least odds at which a prompt gets anything, and a hit beyond the first few is added.
+_PROMPT_BAR, _HIT_BAR = 0.5, 0.17
+#: Which memory a paraphrase means is often unclear, so this many of the best are given on the prompt's odds.
+_FIRST_FEW = 5
 #: The weights were fitted on stores of up to this size, and say nothing of larger ones.
 _LARGEST_FIELD = 200
 #: Next to a clear winner, a hit with less than this share of its score is a distraction.
-_SHARE_OF_BEST = 0.6
+_SHARE_OF_BEST = 0.55
 
 
 def signals(entry: Ranked) -> tuple[float, ...]:
@@ -24,19 +30,43 @@ def signals(entry: Ranked) -> tuple[float, ...]:
     return 1, evidence, entry.coverage, log(min(max(entry.field, 1), _LARGEST_FIELD)), entry.closeness or 0
 
 
-def _odds(weights: tuple[float, ...], entry: Ranked) -> float:
-    return float(sum(map(mul, weights, signals(entry))))
+def prompt_signals(ranked: Sequence[Ranked]) -> tuple[float, ...]:
+    """The best of each signal, and how close the runners-up are: a prompt on the project has many near it."""
+    close = sorted((max(entry.closeness or 0, NOISE) for entry in ranked), reverse=True)
+    runners_up = sum([*close[1:], *[NOISE] * _FIRST_FEW][: _FIRST_FEW - 1]) / (_FIRST_FEW - 1)
+    return *map(max, zip(*map(signals, ranked[:_FIRST_FEW]), strict=True)), runners_up - NOISE
+
+
+def has_vectors(ranked: Sequence[Ranked]) -> bool:
+    return any(entry.closeness is not None for entry in ranked[:_FIRST_FEW])
+
+
+def _chance(weights: Sequence[float], values: Sequence[float]) -> float:
+    return 1 / (1 + exp(-max(sum(map(mul, weights, values)), -50)))
 
 
 def relevance(entry: Ranked) -> float:
     if entry.closeness is None:
-        odds = _odds(_KEYWORDS_ALONE, entry)
-    else:
-        # An exact name in code means little to a model. Keywords overrule it if they would in any store.
-        odds = max(_odds(_WITH_VECTORS, entry), _odds(_KEYWORDS_ALONE, replace(entry, field=_LARGEST_FIELD)))
-    return 1 / (1 + exp(-max(odds, -50)))
+        return _chance(_HIT_BY_KEYWORDS, signals(entry))
+    # An exact name in code means little to a model. Keywords overrule it if they would in any store.
+    in_any_store = _chance(_HIT_BY_KEYWORDS, signals(replace(entry, field=_LARGEST_FIELD)))
+    return max(_chance(_HIT_WITH_VECTORS, signals(entry)), in_any_store)
+
+
+def prompt_relevance(ranked: Sequence[Ranked]) -> float:
+    """The chance that some memory bears on the prompt."""
+    weights = _PROMPT_WITH_VECTORS if has_vectors(ranked) else _PROMPT_BY_KEYWORDS
+    return (
+        max(_chance(weights, prompt_signals(ranked)), *map(relevance, ranked[:_FIRST_FEW])) if ranked else 0
+    )
 
 
 def worth_injecting(ranked: list[Ranked]) -> list[Ranked]:
-    relevant = [entry for entry in ranked if relevance(entry) >= _BAR]
-    return [entry for entry in relevant if entry.score >= _SHARE_OF_BEST * relevant[0].score]
+    if prompt_relevance(ranked) < _PROMPT_BAR:
+        return []
+    return [
+        entry
+        for place, entry in enumerate(ranked)
+        if entry.score >= _SHARE_OF_BEST * ranked[0].score
+        and (place < _FIRST_FEW or relevance(entry) >= _HIT_BAR)
+    ]

@@ -114,7 +114,7 @@ class Retriever:
     def _similarities(self, query: Vector, entries: list[Entry]) -> dict[Entry, float]:
         newest = [entry for entry in entries if entry.wants_vector][:_UNINDEXED_VECTORS]
         with suppress(EmbedderUnavailable):
-            vectors = self._embedder.embed([entry.text for entry in newest], urgent=True)
+            vectors = self._embedder.embed([entry.text[: entry.embedded] for entry in newest], urgent=True)
             return {
                 entry: cosine(query, vector) for entry, vector in zip(newest, vectors, strict=True) if vector
             }
