@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import sysconfig
 import tempfile
 import time
@@ -62,13 +63,15 @@ class Server:
 
 
 @contextmanager
-def server(**settings: str) -> Iterator[Server]:
+def server(module: str | None = None, **settings: str) -> Iterator[Server]:
+    """`module` is run in the command's place."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         variables = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_A_USERS)}
         variables.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
         variables |= {"HOME": temporary, "AGENT_RECALL_HOME": str(folder / "home"), **settings}
-        command = [str(PROGRAMS / "agent-recall"), "serve", "--port", "0"]
+        program = [sys.executable, "-m", module] if module else [str(PROGRAMS / "agent-recall")]
+        command = [*program, "serve", "--port", "0"]
         with subprocess.Popen(
             command, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
         ) as process:

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import baseline, harness, public_sets, synthetic_vectors
+from benchmarks import baseline, harness, public_sets
 from benchmarks.speed import PROJECT, memories, report, timed
 
 _BARE_START = [sys.executable, "-c", "import json, http.client"]
@@ -92,8 +92,7 @@ def measure_search(server: harness.Server, database: sqlite3.Connection, questio
 
 def measure(data: Path, wanted: int, *, synthetic: bool) -> None:
     with ExitStack() as stack:
-        settings = stack.enter_context(synthetic_vectors.serving()) if synthetic else {}
-        server = stack.enter_context(harness.server(**settings))
+        server = stack.enter_context(harness.server("benchmarks.synthetic_server" if synthetic else None))
         questions = write_transcripts(data, projects := server.folder / ".claude" / "projects", wanted)
         seeds = [row["content"] for row in harness.read_lines(harness.CODING_SET / "memories.jsonl")]
         server.load(memories(seeds, len(seeds)))
@@ -144,7 +143,7 @@ def measure(data: Path, wanted: int, *, synthetic: bool) -> None:
 
         # As another user, so that it is a first import again. The baseline is that of an idle machine.
         quiet = [timed(partial(run, _BARE_START)) for _ in range(60)]
-        during = []
+        during: list[float] = []
         with subprocess.Popen(
             [*command, "import"],
             env=server.as_new_user(),

@@ -74,7 +74,7 @@ def longmemeval(folder: Path) -> Iterator[Haystack]:
 
 def locomo(folder: Path) -> Iterator[Haystack]:
     for number, entry in enumerate(_load(folder, "locomo")):
-        stack, talk, homes = Haystack(f"locomo-{number}"), entry["conversation"], {}
+        stack, talk, homes = Haystack(f"locomo-{number}"), entry["conversation"], dict[str, str]()
         for name in (name for name in talk if re.fullmatch(r"session_\d+", name)):
             turns = [
                 (

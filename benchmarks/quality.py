@@ -45,7 +45,7 @@ def plain(stacks: Sequence[Haystack]) -> Figures:
 
 def ours(stacks: Sequence[Haystack], **settings: str) -> Figures:
     figures: Figures = defaultdict(list)
-    with harness.server(**settings) as server:
+    with harness.server(None, **settings) as server:
         for stack in stacks:
             for start in range(0, len(stack.sessions), 200):
                 server.client.request(

@@ -15,7 +15,7 @@ from benchmarks import harness
 def measure(folder: Path, title: str, **settings: str) -> None:
     right: defaultdict[str, list[tuple[bool, bool]]] = defaultdict(list)
     sizes = []
-    with harness.server(**settings) as server:
+    with harness.server(None, **settings) as server:
         server.load([row | {"project": "parcels"} for row in harness.read_lines(folder / "memories.jsonl")])
         for row in harness.read_lines(folder / "prompts.jsonl")[1::2]:
             reply = server.client.request(

@@ -42,7 +42,10 @@ def index(request, tmp_path):
         with closing(LocalSearchIndex(tmp_path / "index")) as index:
             yield index
         return
-    with closing(SqliteTable(tmp_path / "table.db", Clock())) as table, closing(FileBlobs(tmp_path / "blobs")) as blobs:
+    with (
+        closing(SqliteTable(tmp_path / "table.db", Clock())) as table,
+        closing(FileBlobs(tmp_path / "blobs")) as blobs,
+    ):
         pace = Pace(3600 if request.param == "outbox" else 0, lag_seconds=0)
         rest = ("address", table, blobs, Clock(), pace)
         if request.param == "outbox":

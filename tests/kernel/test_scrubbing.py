@@ -6,7 +6,18 @@ from hypothesis import strategies as st
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.scrubbing import needs_scrubbing, scrub, scrub_json
 
-LABELS = ["password", "API_KEY", "Authorization", "Bearer", "curl x -u me", "密码是", "token is ", "db://me", "--token ", ""]
+LABELS = [
+    "password",
+    "API_KEY",
+    "Authorization",
+    "Bearer",
+    "curl x -u me",
+    "密码是",
+    "token is ",
+    "db://me",
+    "--token ",
+    "",
+]
 GLUE = ['"', "'", "\\", ":", "=", " ", "\t", "\n", "`", "Basic ", "@h", "=>"]
 VALUES = ["hunter2-Zx9Qw8Er7", "sk-Zx9Qw8Er7Ty6Ui5Op4As3", "<private>x", "-----BEGIN KEY-----\nabc"]
 glue = st.lists(st.sampled_from(GLUE), max_size=3).map("".join)

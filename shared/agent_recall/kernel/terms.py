@@ -142,6 +142,7 @@ def matching_spans(text: str, terms: Set[str]) -> list[tuple[int, int]]:
 
 _STOP = frozenset(map(_stem, word_lists.STOP.split()))
 _STEERING = frozenset(index_terms(word_lists.STEERING))
+_ABOUT_WORK = frozenset(index_terms(word_lists.ABOUT_WORK))
 _EVERYDAY = _STEERING | frozenset(index_terms(word_lists.EVERYDAY))
 
 
@@ -168,6 +169,14 @@ def _weighted_chunk(chunk: str) -> list[tuple[str, float]]:
         (term, (2.0 if is_name else 1.0) if position == 0 else min(1.0, 2 / len(terms)))
         for position, term in enumerate(terms)
     ]
+
+
+def is_vague(terms: Iterable[str]) -> bool:
+    """Whether a query's terms name no subject."""
+    return all(
+        term in _ABOUT_WORK or (len(term) == 2 and not term.isascii() and set(term) <= _ABOUT_WORK | _STOP)
+        for term in terms
+    )
 
 
 def is_small_talk(terms: Iterable[str]) -> bool:

@@ -37,3 +37,9 @@ remove replace result return run save say send set short show side simple since 
 take tell thing time top turn two three four five six seven eight nine ten under understand update use value
 via week whole without word write year zero py js ts src
 """
+
+#: Beside a date, these ask for whatever happened then.
+ABOUT_WORK = """
+work worked working happen happened talk discuss say session conversation chat show list find everything thing
+做 干 聊 讨论 会话 工作 发生 些 啥 事
+"""

@@ -115,6 +115,10 @@ class Engine(Finder):
 class SearchIndex(Engine):
     """What features use. A write shows at once, and `clear` begins a new epoch."""
 
+    def add_vectors(self, documents: Sequence[Document]) -> None:
+        """For documents whose terms were written already."""
+        self.write(documents)
+
     @abstractmethod
     def drop_vectors(self) -> None:
         """Forget all vectors, and with them their width. Keywords stay."""

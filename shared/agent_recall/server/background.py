@@ -1,6 +1,8 @@
 """The local server's background threads."""
 
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,10 +26,17 @@ class Background:
         self._eager: list[_Loop] = []
         self._threads: list[threading.Thread] = []
 
-    def repeat(self, step: Callable[[], object], every: float, *, on_write: bool = False) -> None:
-        """Run a step now and then at intervals, and again at once whenever it returns true."""
+    def repeat(
+        self, step: Callable[[], object], every: float, *, on_write: bool = False, is_humble: bool = False
+    ) -> None:
+        """Run a step now and then at intervals, and again at once whenever it returns true.
+
+        A humble one gives way to every other program, where the system can rank threads.
+        """
         loop = _Loop(step, every, threading.Event() if on_write else self._stopping)
-        thread = threading.Thread(target=self._run, args=[loop], name=step.__qualname__, daemon=True)
+        thread = threading.Thread(
+            target=self._run, args=[loop, is_humble], name=step.__qualname__, daemon=True
+        )
         if on_write:
             self._eager.append(loop)
         self._threads.append(thread)
@@ -43,7 +52,9 @@ class Background:
         for thread in self._threads:
             thread.join()
 
-    def _run(self, loop: _Loop) -> None:
+    def _run(self, loop: _Loop, is_humble: bool) -> None:
+        if is_humble and sys.platform == "linux":  # Elsewhere this would lower the whole server.
+            os.nice(10)
         while not self._stopping.is_set():
             try:
                 if loop.step():

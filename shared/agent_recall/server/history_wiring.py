@@ -8,6 +8,7 @@ from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.history.export import Exporter
 from agent_recall.features.history.forgetting import Forgetting
 from agent_recall.features.history.intake import Intake
+from agent_recall.features.history.recent import Recent
 from agent_recall.features.history.search import HistorySearch
 from agent_recall.features.history.selection import Selector
 from agent_recall.features.history.service import HistoryService
@@ -17,6 +18,7 @@ from agent_recall.features.memories.sessions import SessionService
 from agent_recall.features.models.service import ModelService
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall.retriever import Retriever
+from agent_recall.features.rerank.service import RerankService
 from agent_recall.features.runners.service import RunnerService
 from agent_recall.server.wiring import Ports
 
@@ -26,12 +28,13 @@ def add_history(services: Services) -> None:
     table, clock = ports.table, ports.clock
     selector, usage = Selector(table, store, projects, clock), UsageService(table, projects, clock)
     history = HistoryService(table, store, selector, projects, clock)
-    search = HistorySearch(table, store, selector, services[Retriever], history, clock)
+    search = HistorySearch(store, selector, services[Retriever], history, services[RerankService], clock)
     projects.holders.append(history.holds_project)
     for service in (
         history,
         search,
         usage,
+        Recent(table, clock),
         Intake(table, ports.blobs, store, projects, usage, clock, services[CaptureService].summarise_again),
         Exporter(table, store, history),
         Forgetting(history, store, services[Deletion], services[SessionService]),

@@ -131,7 +131,8 @@ def _open(settings: Settings, stack: ExitStack) -> Services:
 
     stack.callback(services[RecallLogger].flush)
     stack.callback(background.stop)
-    background.repeat(services[Indexer].step, 5, on_write=True)
+    background.repeat(services[Indexer].index_keywords, 5, on_write=True)
+    background.repeat(services[Indexer].embed_when_calm, 3, on_write=True, is_humble=True)
     background.repeat(services[Jobs].step, 5, on_write=True)
     background.repeat(services[RecallLogger].flush, 1)
     background.repeat(services[CaptureService].queue_idle_sessions, min(settings.idle_seconds / 2, 10))

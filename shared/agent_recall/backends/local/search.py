@@ -44,6 +44,10 @@ class LocalSearchIndex(SearchIndex):
             self._keywords.write(put, remove)
             self._vectors.write(put, remove)
 
+    def add_vectors(self, documents: Sequence[Document]) -> None:
+        with self._lock:
+            self._vectors.write(documents, ())
+
     def by_terms(self, terms: Mapping[str, float], where: Where, limit: int) -> Matches:
         return self._keywords.search(terms, where, limit)
 

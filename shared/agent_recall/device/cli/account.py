@@ -11,7 +11,8 @@ from urllib.parse import quote, urlsplit
 import typer
 
 from agent_recall.device import home
-from agent_recall.device.cli.shared import AsJson, note, on_terminal, report, say
+from agent_recall.device.cli.output import note, report, say
+from agent_recall.device.cli.shared import AsJson, on_terminal
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.history import choices
 from agent_recall.device.transport import Transport

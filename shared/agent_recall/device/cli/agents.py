@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from agent_recall.device import home, spool
-from agent_recall.device.cli.shared import AsJson, Yes, agreed, counted, note, report, say
+from agent_recall.device.cli.output import counted, note, report, say
+from agent_recall.device.cli.shared import AsJson, Yes, agreed
 from agent_recall.device.transport import Transport
 
 app = typer.Typer()

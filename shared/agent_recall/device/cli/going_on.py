@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agent_recall.device.cli.shared import AsJson, here, note, on_terminal, report
+from agent_recall.device.cli.output import note, report
+from agent_recall.device.cli.shared import AsJson, here, on_terminal
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.home import DeviceError
 

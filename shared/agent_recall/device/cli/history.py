@@ -1,7 +1,6 @@
 """Commands that search, read and organise past sessions."""
 
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -9,20 +8,17 @@ from urllib.parse import quote
 import typer
 
 from agent_recall.device.cli import going_on, importing
-from agent_recall.device.cli.shared import (
-    AsJson,
-    Day,
-    Period,
-    Yes,
+from agent_recall.device.cli.output import (
     counted,
-    here,
+    local_time,
     note,
-    on_terminal,
-    printable,
     report,
     say,
-    when,
+    session_line,
+    show_excerpt,
+    show_found,
 )
+from agent_recall.device.cli.shared import AsJson, Day, Period, Yes, here, on_terminal, when
 from agent_recall.device.client import Client
 from agent_recall.device.home import DeviceError
 
@@ -59,27 +55,6 @@ def _filter(context: typer.Context) -> tuple[Client, dict[str, Any]]:
     return client, {name: value for name, value in wanted.items() if value is not None}
 
 
-def _local(stamp: str) -> str:
-    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
-
-
-def _line(session: dict[str, Any]) -> str:
-    flags = [name for name in ("favourite", "hidden", "conflict") if session[name]]
-    facts = [_local(session["lastAt"]), session["source"], session["project"], session["host"], *flags]
-    facts += [counted(session["messageCount"], "message"), *(f"#{tag}" for tag in session["tags"])]
-    return f"{session['id'][:8]}  {session['title']}\n          {' · '.join(filter(None, facts))}"
-
-
-def _show_excerpt(lead: str, excerpt: dict[str, Any]) -> None:
-    text, parts, end = excerpt["snippet"], [], 0
-    on, off = ("\x1b[1;33m", "\x1b[0m") if sys.stdout.isatty() else ("«", "»")
-    for start, stop in excerpt["highlights"]:
-        parts += [printable(text[end:start]), on, printable(text[start:stop]), off]
-        end = stop
-    shown = " ".join("".join([*parts, printable(text[end:])]).split())
-    print(f"{lead}{excerpt['position']} {excerpt['role']}{' (undone)' if excerpt['undone'] else ''}: {shown}")
-
-
 @app.command()
 def search(
     context: typer.Context,
@@ -97,6 +72,8 @@ def search(
     describe: Annotated[
         bool, typer.Option("--describe", help="Have your model find it from a description.")
     ] = False,
+    rerank: Annotated[bool | None, typer.Option(help="Default: as `model rerank` is set.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show what each score is made of.")] = False,
     limit: Limit = 10,
     as_json: AsJson = False,
 ) -> None:
@@ -104,20 +81,12 @@ def search(
     (client, wanted), query = _filter(context), " ".join(words)
     if describe:
         reply = client.request("POST", "/api/history/describe", {"description": query, "filter": wanted})
-        lines = (f"{_line(choice['session'])}\n          {choice['reason']}" for choice in reply["sessions"])
+        lines = (
+            f"{session_line(choice['session'])}\n          {choice['reason']}" for choice in reply["sessions"]
+        )
         return report(reply, "\n".join(lines) or "No session fits.", as_json=as_json)
-    reply = client.request("POST", "/api/history/search", {"query": query, "limit": limit, "filter": wanted})
-    if as_json or not reply["sessions"]:
-        report(reply, "Nothing was found.", as_json=as_json)
-    for session in [] if as_json else reply["sessions"]:
-        say(_line(session))
-        for hit in [hit for hit in reply["hits"] if hit["sessionId"] == session["id"]][:2] or [
-            session["match"]
-        ]:
-            _show_excerpt(
-                f"          {'sub-agent ' + hit['subagentId'][:8] + ' ' if hit['subagentId'] else ''}@", hit
-            )
-    return note(reply["notice"]) if reply["notice"] else None
+    body = {"query": query, "limit": limit, "filter": wanted, "rerank": rerank}
+    return show_found(client.request("POST", "/api/history/search", body), as_json=as_json, explain=explain)
 
 
 @app.command("list")
@@ -144,8 +113,8 @@ def list_sessions(
         reply = more | {"sessions": reply["sessions"] + more["sessions"]}
     report(
         reply,
-        "\n".join(map(_line, reply["sessions"]))
-        or "No session passes these filters." * (len(wanted) > 1)
+        "\n".join(map(session_line, reply["sessions"]))
+        or "No session passes these filters." * (len(wanted) > 2)
         or "No sessions.",
         as_json=as_json,
     )
@@ -159,7 +128,7 @@ def recent(clear: Annotated[bool, typer.Option("--clear")] = False, as_json: AsJ
     if clear:
         Client().request("DELETE", "/api/history/searches")
     reply = Client().request("GET", "/api/history/searches")
-    lines = (f"{_local(entry['at'])}  {entry['query']}" for entry in reply["searches"])
+    lines = (f"{local_time(entry['at'])}  {entry['query']}" for entry in reply["searches"])
     report(reply, "\n".join(lines) or "No recent searches.", as_json=as_json)
 
 
@@ -177,9 +146,9 @@ def show(
     reply = Client().request("GET", _route(name), cursor=start or None, limit=limit)
     session = reply["session"]
     parts = [
-        _line(session),
+        session_line(session),
         session["summary"],
-        *(f"Sub-agent {_line(child)}" for child in reply["subagents"]),
+        *(f"Sub-agent {session_line(child)}" for child in reply["subagents"]),
     ]
     if other := session["conflict"]:
         parts.append(
@@ -194,7 +163,7 @@ def show(
             f"\n[Attachment: {file['name'] or file['mediaType']}]" for file in message["attachments"]
         )
         parts.append(
-            f"@{message['position']} {label.replace('isError', 'failed')}, {_local(message['at'])}"
+            f"@{message['position']} {label.replace('isError', 'failed')}, {local_time(message['at'])}"
             f"\n{text}{files}"
         )
     report(reply, "\n\n".join(filter(None, parts)), as_json=as_json)
@@ -214,7 +183,7 @@ def find(
     if as_json or not matches:
         return report({"matches": matches}, "It does not occur in this session.", as_json=as_json)
     for match in matches:
-        _show_excerpt("@", match)
+        show_excerpt("@", match)
     return None
 
 
@@ -228,7 +197,7 @@ def summarise(name: SessionId, as_json: AsJson = False) -> None:
 
 def _change(name: str, *, as_json: bool, **change: object) -> None:
     reply = Client(timeout=600).request("PATCH", _route(name), change)
-    report(reply, _line(reply["session"]), as_json=as_json)
+    report(reply, session_line(reply["session"]), as_json=as_json)
 
 
 @app.command()

@@ -14,7 +14,8 @@ import typer
 
 from agent_recall.device import home, launchers, spool
 from agent_recall.device.cli import account, importing
-from agent_recall.device.cli.shared import AsJson, counted, note, on_terminal, report, say
+from agent_recall.device.cli.output import counted, note, report, say
+from agent_recall.device.cli.shared import AsJson, on_terminal
 from agent_recall.device.client import ApiError, Client, Unreachable
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agent_recall.device import home
-from agent_recall.device.cli.shared import AsJson, counted, note, report, say
+from agent_recall.device.cli.output import counted, note, report, say
+from agent_recall.device.cli.shared import AsJson
 from agent_recall.device.client import Client
 from agent_recall.device.history import choices
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from agent_recall.device.cli.shared import AsJson, ProjectOption, counted, here, note, report
+from agent_recall.device.cli.output import counted, note, report
+from agent_recall.device.cli.shared import AsJson, ProjectOption, here
 from agent_recall.device.events import redact
 from agent_recall.kernel.clock import age, to_seconds
 

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from agent_recall.device.cli.account import ask_secret
-from agent_recall.device.cli.shared import AsJson, counted, report, say
+from agent_recall.device.cli.output import counted, report, say
+from agent_recall.device.cli.shared import AsJson
 from agent_recall.device.client import Client
 from agent_recall.device.home import DeviceError
 

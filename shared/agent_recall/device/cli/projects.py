@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 import typer
 
-from agent_recall.device.cli.shared import AsJson, ProjectOption, counted, here, note, report, say
+from agent_recall.device.cli.output import counted, note, report, say
+from agent_recall.device.cli.shared import AsJson, ProjectOption, here
 from agent_recall.device.client import ApiError, Unreachable
 from agent_recall.device.home import DeviceError
 

@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 import typer
 
-from agent_recall.device.cli.shared import AsJson, note, on_terminal, report, say
+from agent_recall.device.cli.output import note, report, say
+from agent_recall.device.cli.shared import AsJson, on_terminal
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.home import DeviceError
 from agent_recall.device.remedies import NO_TOKEN

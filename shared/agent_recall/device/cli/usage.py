@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from agent_recall.device import home, status_line
-from agent_recall.device.cli.shared import AsJson, Day, Period, Yes, agreed, here, report, say, when
+from agent_recall.device.cli.output import report, say
+from agent_recall.device.cli.shared import AsJson, Day, Period, Yes, agreed, here, when
 from agent_recall.device.history import choices
 from agent_recall.kernel.clock import age
 

@@ -25,7 +25,7 @@ def run_on(
 
 def wait_for(client: Client, job: Mapping[str, Any], tell: Tell | None = None) -> dict[str, Any]:
     """A job that nobody waits for any longer is cancelled, so that it does not run by surprise."""
-    from agent_recall.device.cli.shared import note
+    from agent_recall.device.cli.output import note
 
     route, told, pause = f"/api/jobs/{job['id']}", None, 0.1
     try:

@@ -175,6 +175,18 @@ class Excerpt(Schema):
     undone: bool = False
 
 
+class Parts(Schema):
+    """Why a message ranks where it does. The best candidate has about 1 of each."""
+
+    keyword: float
+    meaning: float
+    #: From the messages around it, from its session as a whole, and from the dates in the query.
+    context: float
+    session: float
+    date: float
+    rerank: float | None = None
+
+
 class Hit(Excerpt):
     """A hit in a title, a tag or a summary has the role `title`, and the id of the first message."""
 
@@ -182,6 +194,9 @@ class Hit(Excerpt):
     #: The sub-agent's session that holds the message, if it is not the session's own.
     subagent_id: str | None
     score: float
+    scores: Parts
+    #: The query's terms that it holds, the most telling first.
+    matched: list[str]
 
 
 class ScoredSession(Session):
@@ -194,12 +209,15 @@ class SearchRequest(Schema):
     query: Query
     limit: Annotated[int, Field(ge=1, le=200)] = 10
     filter: SessionFilter | None = None
+    #: Default: as the settings say.
+    rerank: bool | None = None
 
 
 class Found(Schema):
     sessions: list[ScoredSession]
     hits: list[Hit]
     strategy: Literal["hybrid", "keyword"]
+    reranked: bool = False
     notice: str | None
 
 

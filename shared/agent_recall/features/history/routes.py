@@ -11,6 +11,7 @@ from agent_recall.features.history.export import Exporter, Format
 from agent_recall.features.history.forgetting import Forgetting
 from agent_recall.features.history.intake import Intake, id_of
 from agent_recall.features.history.portable import Pieces, PortableSessions, QuotaReport, Receipts, SourceName
+from agent_recall.features.history.recent import Recent
 from agent_recall.features.history.search import HistorySearch
 from agent_recall.features.history.service import HistoryService
 from agent_recall.features.history.store import HistoryStore
@@ -23,6 +24,7 @@ from agent_recall.kernel.schema import AnyCase, describe
 router = APIRouter(prefix="/api/history", tags=["history"])
 History = Annotated[HistoryService, provide(HistoryService)]
 Search = Annotated[HistorySearch, provide(HistorySearch)]
+Searches = Annotated[Recent, provide(Recent)]
 Taking = Annotated[Intake, provide(Intake)]
 Indexing = Annotated[Indexer, provide(Indexer)]
 Usage = Annotated[UsageService, provide(UsageService)]
@@ -38,10 +40,12 @@ _REFUSALS = {"deleted": "This session was deleted.", "paused": "Its project is p
 
 
 @router.post("/search", response_model=models.Found)
-def search_history(request: models.SearchRequest, scope: CallerScope, search: Search) -> Response:
+def search_history(
+    request: models.SearchRequest, scope: CallerScope, search: Search, recent: Searches
+) -> Response:
     """Two rankings: sessions, and messages. Words in double quotes must occur as they are."""
     found = search.search(scope, request)
-    search.remember(scope, request.query)
+    recent.remember(scope, request.query)
     return direct(found)
 
 
@@ -211,13 +215,13 @@ def find_by_description(
 
 
 @router.get("/searches")
-def recent_searches(scope: CallerScope, search: Search) -> models.RecentSearches:
-    return models.RecentSearches(searches=search.recent(scope))
+def recent_searches(scope: CallerScope, recent: Searches) -> models.RecentSearches:
+    return models.RecentSearches(searches=recent.all(scope))
 
 
 @router.delete("/searches", status_code=204)
-def clear_searches(scope: CallerScope, search: Search) -> None:
-    search.clear_recent(scope)
+def clear_searches(scope: CallerScope, recent: Searches) -> None:
+    recent.clear(scope)
 
 
 @router.get("/tags")

@@ -1,200 +1,162 @@
-"""Finds passages and sessions, by keywords, phrases and meaning."""
+"""Finds passages and sessions, by keywords, phrases, meaning and dates."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
 from agent_recall.features.history.context import Scored, in_context
-from agent_recall.features.history.excerpts import excerpt, literally
 from agent_recall.features.history.header import KIND, Header
-from agent_recall.features.history.models import (
-    Found,
-    Hit,
-    RecentSearch,
-    ScoredSession,
-    SearchRequest,
-    SessionFilter,
-)
+from agent_recall.features.history.hits import Hits, Question
+from agent_recall.features.history.models import Found, Hit, ScoredSession, SearchRequest, SessionFilter
+from agent_recall.features.history.period import zone_named
 from agent_recall.features.history.selection import Selection, Selector
 from agent_recall.features.history.service import HistoryService
-from agent_recall.features.history.store import HistoryStore, PartMissing, Passage
+from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.indexing.models import Ref
-from agent_recall.features.recall.retriever import Retriever
+from agent_recall.features.recall.retriever import Retrieved, Retriever
+from agent_recall.features.rerank.service import DEPTH, RerankService
 from agent_recall.kernel.clock import Clock
-from agent_recall.kernel.errors import Unavailable
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.scope import Scope
-from agent_recall.kernel.terms import matching_spans, query_terms
-from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table, until_settled
+from agent_recall.kernel.terms import is_vague, query_terms
+from agent_recall.ports.table import until_settled
 
-#: How many passages are ranked: at first, and when too few of those pass the filter or hold the phrase.
-_POOLS = (200, 2000)
-_RECENT = 20
+#: How many passages are ranked by keyword: at first, and while those are of too few sessions or lack the phrase.
+_POOLS = (100, 400, 2000)
+_BY_MEANING = 50
 _QUOTED = re.compile(r'["“”]([^"“”]+)["“”]')
 _NO_PHRASE = "No message holds the quoted words in that order, so they were searched as separate words."
+_NO_WORD = "No message holds any of these words. These are the nearest in meaning."
 
 
-@dataclass(frozen=True, slots=True)
-class _Question:
-    text: str
-    terms: Mapping[str, float]
-    phrases: Sequence[str]
+@dataclass(slots=True)
+class _Result:
+    retrieved: Retrieved
+    reader: Hits
+    lineages: dict[str, list[Header]]
+    hits: list[Hit]
+    #: The best hit of each session.
+    best: list[Hit]
+    notice: str | None = None
 
 
 class HistorySearch:
     def __init__(
         self,
-        table: Table,
         store: HistoryStore,
         selector: Selector,
         retriever: Retriever,
         history: HistoryService,
+        rerank: RerankService,
         clock: Clock,
     ) -> None:
-        self._table = table
         self._store = store
         self._selector = selector
         self._retriever = retriever
         self._history = history
+        self._rerank = rerank
         self._clock = clock
 
     def search(self, scope: Scope, request: SearchRequest) -> Found:
-        selection, query = self._selector.select(scope, request.filter or SessionFilter()), request.query
-        phrases = [phrase for phrase in _QUOTED.findall(query) if query_terms(phrase, keep_stop_words=True)]
-        terms = query_terms(query) or query_terms(query, keep_stop_words=True)
-        question = _Question(query, query_terms(" ".join(phrases), keep_stop_words=True) | terms, phrases)
-        found = until_settled(partial(self._search, scope, selection, question, request.limit))
-        if phrases and not found.hits and query_terms(_QUOTED.sub("", query)):
-            loose = _Question(query, terms, [])
-            found = until_settled(partial(self._search, scope, selection, loose, request.limit))
-            found.notice = " ".join(filter(None, [_NO_PHRASE, found.notice]))
-        return found
-
-    def remember(self, scope: Scope, query: str) -> None:
-        """A search is not worth failing for its place in the list."""
-        key, entry = _recent_key(scope), {"query": redact(query)[:500], "at": self._clock.stamp()}
-        if scope.may("write"):
-            with suppress(ConditionFailed, Unavailable):
-                seen = self._table.get(key)
-                others = [
-                    old for old in (seen.data["searches"] if seen else []) if old["query"] != entry["query"]
-                ]
-                self._table.transact(Put.over(seen, Item(key, {"searches": [entry, *others][:_RECENT]})))
-
-    def recent(self, scope: Scope) -> list[RecentSearch]:
-        item = self._table.get(_recent_key(scope))
-        return [RecentSearch(**entry) for entry in (item.data["searches"] if item else [])]
-
-    def clear_recent(self, scope: Scope) -> None:
-        scope.require("write")
-        self._table.transact(Delete(_recent_key(scope)))
-
-    def _search(self, scope: Scope, selection: Selection, question: _Question, limit: int) -> Found:
+        selection, query = (
+            self._selector.select(scope, request.filter or SessionFilter()),
+            redact(request.query),
+        )
         if selection.is_empty:
             return Found(sessions=[], hits=[], strategy="keyword", notice=None)
-        for pool in _POOLS:
-            depth = max(pool, 4 * limit)
-            retrieved = self._retriever.retrieve(
-                scope, [KIND], selection.where(), question.text, question.terms, depth, unindexed=300
+        reranks = self._rerank.is_wanted(scope, request.rerank)
+        result = self._find(scope, selection, query, max(request.limit, DEPTH * reranks), request.limit)
+        # The two lists mostly overlap. Their heads are judged together.
+        judged = {id(hit): hit for hit in (*result.best[: DEPTH // 2], *result.hits)} if reranks else {}
+        head = list(judged.values())[:DEPTH]
+        reranked = self._rerank.rerank(scope, query, list(map(result.reader.text_of, head)), reranks)
+        for hit, score in zip(head, reranked.scores or (), strict=False):
+            hit.scores.rerank = round(score, 6)
+        hits, best = (_by_rerank(found)[: request.limit] for found in (result.hits, result.best))
+        tops = (result.lineages[hit.subagent_id or hit.session_id][-1] for hit in best)
+        sessions = [
+            ScoredSession.model_construct(
+                **session.__dict__, score=hit.scores.rerank or hit.scores.session, match=hit
             )
+            for session, hit in zip(self._history.present(scope, tops), best, strict=True)
+        ]
+        for hit in hits:
+            hit.score = hit.scores.rerank or hit.score
+        notice = " ".join(filter(None, [result.notice, result.retrieved.notice, reranked.notice])) or None
+        strategy = result.retrieved.strategy
+        return Found(
+            sessions=sessions, hits=hits, strategy=strategy, reranked=bool(reranked.scores), notice=notice
+        )
+
+    def _find(self, scope: Scope, selection: Selection, query: str, limit: int, enough: int) -> _Result:
+        phrases = [phrase for phrase in _QUOTED.findall(query) if query_terms(phrase, keep_stop_words=True)]
+        terms = query_terms(query) or query_terms(query, keep_stop_words=True)
+        question = Question(query, query_terms(" ".join(phrases), keep_stop_words=True) | terms, phrases)
+        search = partial(self._search, scope, selection, limit=limit, enough=enough)
+        result = until_settled(partial(search, question))
+        if phrases and not result.hits and query_terms(_QUOTED.sub("", query)):
+            result = until_settled(partial(search, Question(query, terms, [])))
+            result.notice = _NO_PHRASE
+        return result
+
+    def _search(
+        self, scope: Scope, selection: Selection, question: Question, limit: int, enough: int
+    ) -> _Result:
+        now = self._clock.now().astimezone(zone_named(selection.wanted.time_zone))
+        ask = partial(
+            self._retriever.retrieve, scope, [KIND], selection.where(), question.text, question.terms
+        )
+        needed = query_terms(" ".join(question.phrases), keep_stop_words=True)
+        for depth in (max(pool, 4 * limit) for pool in _POOLS):
+            retrieved = ask(depth, unindexed=300, now=now, by_meaning=max(_BY_MEANING, 2 * limit))
+            if retrieved.dates and not question.phrases and is_vague(query_terms(retrieved.dates.rest)):
+                return self._of_days(selection, retrieved, question, limit)
             candidates = retrieved.matches.candidates
             places = {candidate.id: Ref.of(candidate.id).numbered for candidate in candidates}
             lineages = self._store.lineages(scope.user_id, (name for name, _ in places.values()))
             admitted = {name: line for name, line in lineages.items() if selection.admits(line[-1])}
-            passing = [candidate for candidate in candidates if places[candidate.id][0] in admitted]
-            if question.phrases:
-                needed = query_terms(" ".join(question.phrases), keep_stop_words=True)
-                passing = [c for c in passing if 2 * len(needed.keys() & c.terms) > len(needed)]
-            matches = replace(retrieved.matches, candidates=passing)
-            by_passage, by_session = in_context(
-                question.terms, matches, retrieved.noise_floor, places, admitted
+            passing = [
+                candidate
+                for candidate in candidates
+                if places[candidate.id][0] in admitted
+                and (not needed or 2 * len(needed.keys() & candidate.terms) > len(needed))
+            ]
+            ranking = replace(retrieved, matches=replace(retrieved.matches, candidates=passing))
+            by_passage, by_session = in_context(ranking, places, admitted)
+            reader = Hits(self._store, scope.user_id, question, admitted)
+            result = _Result(
+                retrieved,
+                reader,
+                admitted,
+                reader.messages(by_passage, limit),
+                reader.sessions(by_session, limit),
             )
-            show = partial(self._hits, scope, question, admitted, limit)
-            hits = list(islice(_distinct(show(by_passage), "message"), limit))
-            best = list(islice(_distinct(show(by_session), "session"), limit))
-            is_starved = len(best) < limit and (
-                question.phrases or len(passing) < len(candidates) or limit > 1
-            )
-            if not is_starved or len(candidates) < depth:
+            if (
+                len(result.best) >= enough
+                or sum(retrieved.matches.documents_with.values()) <= depth
+                or len(candidates) < depth
+            ):
                 break
-        sessions = self._history.present(
-            scope, (admitted[hit.subagent_id or hit.session_id][-1] for hit in best)
+        if result.hits and not any(retrieved.matches.documents_with.values()):
+            result.notice = _NO_WORD
+        return result
+
+    def _of_days(self, selection: Selection, retrieved: Retrieved, question: Question, limit: int) -> _Result:
+        """`What did we do yesterday?` names no subject, so each session of those days is an answer."""
+        assert retrieved.dates
+        (since, before), (low, high) = retrieved.dates.periods[0], selection.bounds
+        then = replace(selection, bounds=(max(since, low or since), min(before, high or before)))
+        lineages = {h.id: [h] for h in islice(filter(then.admits, self._selector.latest(then, "")), limit)}
+        reader = Hits(self._store, selection.owner, question, lineages)
+        found = reader.sessions(
+            [Scored(name, 1, None, of_session=1, date=1, score=1) for name in lineages], limit
         )
-        scored = [
-            ScoredSession.model_construct(**session.__dict__, score=hit.score, match=hit)
-            for session, hit in zip(sessions, best, strict=True)
-        ]
-        return Found(sessions=scored, hits=hits, strategy=retrieved.strategy, notice=retrieved.notice)
-
-    def _hits(
-        self,
-        scope: Scope,
-        question: _Question,
-        lineages: Mapping[str, list[Header]],
-        step: int,
-        ranked: Sequence[Scored],
-    ) -> Iterator[Hit]:
-        """Passages are read only as far as hits are taken."""
-        patterns = list(map(literally, question.phrases))
-        for start in range(0, len(ranked), step):
-            part = ranked[start : start + step]
-            passages = self._passages(scope, [(lineages[entry.session][0], entry.number) for entry in part])
-            for entry in part:
-                header, top = lineages[entry.session][0], lineages[entry.session][-1]
-                passage = passages.get((entry.session, entry.number))
-                if passage is None:
-                    continue
-                text = passage.text
-                if patterns:
-                    text = (
-                        text if all(pattern.search(text) for pattern in patterns) else passage.message["text"]
-                    )
-                    if not all(pattern.search(text) for pattern in patterns):
-                        continue
-                    spans = [
-                        match.span() for pattern in patterns for match in islice(pattern.finditer(text), 10)
-                    ]
-                else:
-                    spans = matching_spans(text, question.terms.keys())
-                    if not spans and entry.needs_term and "toolName" not in passage.message:
-                        continue  # The index still shows a message that has been replaced.
-                yield Hit(
-                    **excerpt(header, passage.position, passage.message, text, spans),
-                    session_id=top.id,
-                    subagent_id=None if header is top else header.id,
-                    score=round(entry.score, 4),
-                )
-
-    def _passages(self, scope: Scope, wanted: list[tuple[Header, int]]) -> dict[tuple[str, int], Passage]:
-        try:
-            passages = self._store.passages(
-                scope.user_id, [(header, number or 1) for header, number in wanted]
-            )
-        except PartMissing:
-            return (
-                {}
-                if len(wanted) == 1
-                else {k: v for one in wanted for k, v in self._passages(scope, [one]).items()}
-            )
-        for header in (header for header, number in wanted if number == 0 and header.caption):
-            first = passages.get((header.id, 1))
-            name, text = first and first.message["id"], header.caption
-            caption = {"id": name, "role": "title", "at": header.last_at, "text": text, "passages": 1}
-            passages[header.id, 0] = Passage(caption, 0, 0)
-        return passages
+        return _Result(
+            retrieved, reader, lineages, found, found, "These are the sessions of the days that you named."
+        )
 
 
-def _distinct(hits: Iterator[Hit], unit: str) -> Iterator[Hit]:
-    seen = set()
-    for hit in hits:
-        name = hit.session_id if unit == "session" else (hit.subagent_id or hit.session_id, hit.position)
-        if name not in seen:
-            seen.add(name)
-            yield hit
-
-
-def _recent_key(scope: Scope) -> Key:
-    return Key(f"USER#{scope.user_id}", "SEARCHES")
+def _by_rerank(hits: list[Hit]) -> list[Hit]:
+    """Stable, so what was not judged follows in the fused order."""
+    return sorted(hits, key=lambda hit: 1 if hit.scores.rerank is None else -hit.scores.rerank)

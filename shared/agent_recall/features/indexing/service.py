@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _STATE, _REBUILD = Key("SYSTEM", "INDEX"), Key("SYSTEM", "REBUILD")
 _KEYWORD_BATCH, _VECTOR_BATCH = 2000, 64
 #: So few changes get their vectors at once, and are never found by keywords alone.
 _TRICKLE = 16
+_BULK, _CALM_SECONDS = 300, 2
 #: Nothing links these. How alike a model finds them is its zero, which is 0.05 for some and 0.75 for others.
 _UNRELATED = (
     "The ferry leaves the harbour at dawn.",
@@ -76,6 +78,8 @@ class Indexer:
         self._sources = sources
         self._owners = owners
         self._lock = threading.RLock()
+        #: How many batches of keywords were written, and until when more are expected.
+        self._writes, self._busy_until = 0, 0.0
 
     def noise_floor(self) -> float | None:
         """The similarity of unrelated texts, or None while the index holds another model's vectors."""
@@ -145,24 +149,44 @@ class Indexer:
 
     def step(self) -> bool:
         """Do one batch of the most urgent work. Return whether there was any."""
+        return self.index_keywords() or self._embed()
+
+    def index_keywords(self) -> bool:
         with self._lock:
             if items := self._next("PENDING", _KEYWORD_BATCH):
                 self._index_keywords(items)
-                return True
-            if self._embedder.state.status != "ready":
-                return False
-            try:
+            return bool(items)
+
+    def embed_when_calm(self) -> bool:
+        """For a thread of its own. It leaves the machine to an import."""
+        return time.monotonic() > self._busy_until and self._embed()
+
+    def _embed(self) -> bool:
+        """The lock is free while the model runs, so what was embedded is checked again before it is written."""
+        if self._embedder.state.status != "ready":
+            return False
+        try:
+            with self._lock:
                 if self.noise_floor() is None:
                     self._change_model()
-                items = self._next("UNEMBEDDED", _VECTOR_BATCH)
-                if items:
-                    self._write_with_vectors(
-                        self.entries(ref for item in items for ref in ref_of(item).documents())
-                    )
-            except EmbedderUnavailable:
-                return False
-            self._table.batch(delete=[item.key for item in items])
-            return bool(items)
+                if not (items := self._next("UNEMBEDDED", _VECTOR_BATCH)):
+                    return False
+                writes = self._writes
+            refs = [ref for item in items for ref in ref_of(item).documents()]
+            entries = [entry for entry in self.entries(refs) if entry.wants_vector]
+            vectors = self._embedder.embed([entry.text[: entry.embedded] for entry in entries])
+        except EmbedderUnavailable:
+            return False
+        with self._lock:
+            current, done = entries, items
+            if writes != self._writes:
+                current, now = self.entries(refs), self._table.get_many(item.key for item in items)
+                done = [item for item in items if item.key in now and now[item.key].rev == item.rev]
+            unchanged = set(current)
+            pairs = zip(entries, vectors, strict=True)
+            self._index.add_vectors([entry.document(vector) for entry, vector in pairs if entry in unchanged])
+            self._table.batch(delete=[item.key for item in done])
+        return True
 
     def _next(self, stage: Stage, limit: int) -> list[Item]:
         return _batch(self._table.query(stage, index="gsi1", descending=True, limit=limit), limit)
@@ -175,6 +199,7 @@ class Indexer:
         self._table.batch(delete=[item.key for item in items])
 
     def _index_runs(self, times: Mapping[Ref, str]) -> None:
+        self._writes += 1
         runs = {document: run for run in times for document in run.documents()}
         entries = self.entries(runs)
         gone = [ref.document_id for ref in runs.keys() - {entry.ref for entry in entries}]
@@ -185,6 +210,8 @@ class Indexer:
                 entries, unembedded = [entry for entry in entries if not entry.wants_vector], []
         if entries or gone:
             self._index.write([entry.document() for entry in entries], gone)
+        if len(runs) > _BULK:
+            self._busy_until = time.monotonic() + _CALM_SECONDS
         waiting = {runs[entry.ref] for entry in unembedded}
         self._table.batch(put=[request(run, times[run], "UNEMBEDDED") for run in waiting])
 

@@ -107,7 +107,8 @@ class ContextService:
         reach = Reach(scope, MemoryFilter(), project_ids)
         found, terms = None, query_terms(request.query)
         if request.moment == "prompt" and not is_small_talk(terms):
-            found = self._search.find(reach, request.query, terms, depth=0)
+            # "Ship it today" asks nothing about when a memory was made.
+            found = self._search.find(reach, request.query, terms, depth=0, dated=False)
         named = self._projects.handle(scope, project) if project and request.moment != "prompt" else None
 
         def attempt() -> Context:

@@ -1,12 +1,15 @@
 """Scores candidates, whichever engine found them. Pure functions, and no storage."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import log
 
 from agent_recall.ports.search import Matches
 
 _K1, _B = 1.2, 0.6
+#: What two terms add by standing as close as they do in the query, as a share of the commoner one's weight.
+_ADJACENT = 0.5
 _KEYWORD_SHARE = 0.4
 #: Holding this many rare terms of a query, or all of a shorter one, is a real match.
 _TELLING_TERMS = 2.5
@@ -29,17 +32,36 @@ class Ranked:
     coverage: float
     #: How many documents it was picked from.
     field: int
+    #: How often it holds each shared term, and how many terms it has.
+    counts: dict[str, int]
+    length: int
     score: float = 0.0
 
     def telling_terms(self) -> list[str]:
         return sorted(self.matched, key=lambda term: (-self.matched[term], term))[:5]
 
 
-def _idf(documents: int, holding: int) -> float:
+def saturated(count: float, relative_length: float, by_length: float = _B) -> float:
+    return count * (_K1 + 1) / (count + _K1 * (1 - by_length + by_length * relative_length))
+
+
+def _follows(terms: Sequence[str], first: str, count: int, second: str) -> bool:
+    """Whether `second` stands after one of the `count` places of `first`, with at most a term between."""
+    place = -1
+    for _ in range(count):
+        place = terms.index(first, place + 1)
+        if second in terms[place + 1 : place + 3]:
+            return True
+    return False
+
+
+def idf(documents: float, holding: float) -> float:
     return log(1 + (max(documents, holding) - holding + 0.5) / (holding + 0.5))
 
 
-def rank(terms: Mapping[str, float], matches: Matches, noise_floor: float) -> list[Ranked]:
+def rank(
+    terms: Mapping[str, float], matches: Matches, noise_floor: float, by_length: float = _B
+) -> list[Ranked]:
     """Best first, by BM25 and closeness, each scaled to its range among the candidates.
 
     Fusing scores keeps the gap between a clear winner and the rest, which fusing ranks throws away.
@@ -48,26 +70,29 @@ def rank(terms: Mapping[str, float], matches: Matches, noise_floor: float) -> li
     if not candidates:
         return []
     holding = {term: max(matches.documents_with.get(term, 0), 1) for term in terms}
-    weights = {term: weight * _idf(matches.documents, holding[term]) for term, weight in terms.items()}
+    weights = {term: weight * idf(matches.documents, holding[term]) for term, weight in terms.items()}
     # In a small store every term looks common, so rarity is judged as if there were a few more documents.
     size = matches.documents + 20
     rarity = {
-        term: weight * max(_idf(size, holding[term]) / _idf(size, 1), _LEAST_RARITY)
+        term: weight * max(idf(size, holding[term]) / idf(size, 1), _LEAST_RARITY)
         for term, weight in terms.items()
     }
     whole = sum(rarity.values()) or 1
     usual_length = sum(len(candidate.terms) for candidate in candidates) / len(candidates) or 1
 
-    asked, ranked = frozenset(terms), []
+    asked, ranked, following = frozenset(terms), [], dict(pairwise(terms))
     for candidate in candidates:
         shared = {term: candidate.terms.count(term) for term in asked.intersection(candidate.terms)}
         similarity = candidate.similarity
         closeness = None if similarity is None else (similarity - noise_floor) / (1 - noise_floor or 1)
         if shared or (closeness or 0) >= NOISE:
-            damping = _K1 * (1 - _B + _B * len(candidate.terms) / usual_length)
-            keyword = sum(
-                weights[term] * count * (_K1 + 1) / (count + damping) for term, count in shared.items()
-            )
+            length, keyword = len(candidate.terms) / usual_length, 0.0
+            for term, count in shared.items():
+                keyword += weights[term] * saturated(count, length, by_length)
+                if (second := following.get(term, "")) in shared and _follows(
+                    candidate.terms, term, count, second
+                ):
+                    keyword += _ADJACENT * min(weights[term], weights[second])
             matched = {term: rarity[term] for term in shared}
             ranked.append(
                 Ranked(
@@ -78,9 +103,11 @@ def rank(terms: Mapping[str, float], matches: Matches, noise_floor: float) -> li
                     matched,
                     sum(matched.values()) / whole,
                     matches.documents,
+                    shared,
+                    len(candidate.terms),
                 )
             )
-    _fuse(ranked, telling=min(sum(weights.values()), _TELLING_TERMS * _idf(matches.documents, 1)))
+    _fuse(ranked, telling=min(sum(weights.values()), _TELLING_TERMS * idf(matches.documents, 1)))
     return sorted(ranked, key=lambda entry: (-entry.score, entry.id))
 
 

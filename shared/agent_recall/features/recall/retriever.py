@@ -1,20 +1,25 @@
 """Gathers candidates of any kind: by keyword, by vector, and from what is not indexed yet."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from agent_recall.features.indexing.models import Entry, Ref
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.recall.models import Strategy
+from agent_recall.kernel.dates import Mention, mentioned
 from agent_recall.kernel.errors import Unavailable
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.terms import query_terms
 from agent_recall.ports.embedder import Embedder, EmbedderUnavailable, Vector, cosine
 from agent_recall.ports.search import Candidate, Finder, Matches, Where
 
 _MOST_TERMS = 256
+#: The weight of the words that make up a date. They tell when, and rarely stand in the text.
+_DATE_WORDS = 0.3
 #: Of the changes that the index does not show yet, this many are embedded.
 _UNINDEXED_VECTORS = 8
 _STOOD_IN = "The search index is asleep or away, so the oldest memories of a very large project are left out."
@@ -28,6 +33,14 @@ class Retrieved:
     noise_floor: float
     strategy: Strategy
     notice: str | None
+    #: The days that the query names, and the candidates from those days.
+    dates: Mention | None = None
+    timely: Set[str] = frozenset()
+
+
+def _within(where: Where, since: float, before: float) -> Where | None:
+    since, before = max(since, where.since or since), min(before, where.before or before)
+    return replace(where, since=since, before=before) if since < before else None
 
 
 class Retriever:
@@ -51,8 +64,14 @@ class Retriever:
         depth: int,
         *,
         unindexed: int = 1000,
+        now: datetime | None = None,
+        by_meaning: int | None = None,
     ) -> Retrieved:
-        """`unindexed` is how many of the latest changes are searched if the index does not show them yet."""
+        """`depth` candidates by keyword, and as many `by_meaning`. Of the latest changes, `unindexed` are searched
+        if the index does not show them yet. With `now`, dates in the query are understood."""
+        if dates := now and mentioned(query, now):
+            rest = query_terms(dates.rest)
+            terms = {term: weight * (1 if term in rest else _DATE_WORDS) for term, weight in terms.items()}
         floor = self._indexer.noise_floor()
         embedding = self._embedding.submit(self._vector, query, floor)  # Keywords are searched meanwhile.
         if len(terms) > _MOST_TERMS:  # The ask in a long prompt stands at its start or its end.
@@ -61,11 +80,24 @@ class Retriever:
         # The backlog is read first: what leaves it meanwhile is then in the index.
         waiting = [ref for kind in kinds for ref in self._indexer.waiting(scope, kind, unindexed)]
 
-        def ask(index: Finder) -> Matches:
-            found = index.by_terms(terms, passing, depth)
+        timely: set[str] = set()
+
+        def gather(index: Finder, where: Where) -> Matches:
+            found = index.by_terms(terms, where, depth)
             if vector := embedding.result()[0]:
-                return replace(found, candidates=index.by_vector(vector, passing, depth, found.candidates))
+                return replace(
+                    found, candidates=index.by_vector(vector, where, by_meaning or depth, found.candidates)
+                )
             return found
+
+        def ask(index: Finder) -> Matches:
+            """Better matches from other days must not crowd out those of the days that were asked for."""
+            found = gather(index, passing)
+            if not dates or not (then := _within(passing, *dates.periods[0])):
+                return found
+            more = gather(index, then).candidates
+            timely.update(candidate.id for candidate in more)
+            return replace(found, candidates=list({c.id: c for c in (*found.candidates, *more)}.values()))
 
         try:
             matches, stood_in = ask(self._index), None
@@ -78,7 +110,9 @@ class Retriever:
         notice = " ".join(filter(None, [stood_in, behind, notice])) or None
         if waiting:
             matches = self._with_unindexed(matches, waiting, terms, vector, passing)
-        return Retrieved(matches, terms, floor or 0, "hybrid" if vector else "keyword", notice)
+        return Retrieved(
+            matches, terms, floor or 0, "hybrid" if vector else "keyword", notice, dates or None, timely
+        )
 
     def _vector(self, query: str, floor: float | None) -> tuple[Vector | None, str | None]:
         reason = self._embedder.state.detail or "the vectors are being rebuilt"

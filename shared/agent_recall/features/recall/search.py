@@ -16,6 +16,7 @@ from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.scope import Scope
 
 _POOL = 20
+_OTHER_DAYS = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +41,19 @@ class MemorySearch:
         self._retriever = retriever
         self._clock = clock
 
-    def find(self, reach: Reach, query: str, terms: dict[str, float], depth: int) -> Found:
+    def find(
+        self, reach: Reach, query: str, terms: dict[str, float], depth: int, *, dated: bool = True
+    ) -> Found:
+        """With `dated`, memories from the days that the query names come first among their like."""
         passing = where(reach.scope.user_id, reach.wanted, reach.project_ids, self._clock.seconds())
-        kinds = kinds_of(reach.wanted)
-        found = self._retriever.retrieve(reach.scope, kinds, passing, query, terms, max(_POOL, depth))
-        return Found(rank(found.terms, found.matches, found.noise_floor), found.strategy, found.notice)
+        kinds, now = kinds_of(reach.wanted), self._clock.now() if dated else None
+        found = self._retriever.retrieve(
+            reach.scope, kinds, passing, query, terms, max(_POOL, depth), now=now
+        )
+        ranked = rank(found.terms, found.matches, found.noise_floor)
+        for entry in ranked if found.timely else ():
+            entry.score *= 1 if entry.id in found.timely else _OTHER_DAYS
+        return Found(sorted(ranked, key=lambda entry: -entry.score), found.strategy, found.notice)
 
     def verified(self, reach: Reach, ranked: Sequence[Ranked], step: int) -> Iterator[tuple[Ranked, Memory]]:
         """The Table has the last word, so that a lagging index shows nothing that is gone or has moved."""

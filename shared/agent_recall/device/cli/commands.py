@@ -1,0 +1,47 @@
+"""All commands, as one application."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from agent_recall import __version__
+from agent_recall.device.cli import (
+    account,
+    agents,
+    going_on,
+    history,
+    host,
+    memories,
+    models,
+    moving,
+    projects,
+    runner,
+    usage,
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for commands in (host, agents, memories, going_on, usage, moving, projects, account):
+    app.add_typer(commands.app)
+app.add_typer(history.app, name="history")
+app.add_typer(projects.project, name="project")
+app.add_typer(projects.session, name="session")
+app.add_typer(account.token, name="token")
+app.add_typer(account.user, name="user")
+app.add_typer(runner.runner, name="runner")
+app.add_typer(runner.device, name="device")
+app.add_typer(models.model, name="model")
+app.add_typer(host.service, name="service")
+
+
+@app.callback(invoke_without_command=True)
+def options(
+    home: Annotated[str | None, typer.Option(help="The data folder, in place of AGENT_RECALL_HOME.")] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Self-hosted memory for coding agents."""
+    if home:
+        os.environ["AGENT_RECALL_HOME"] = home
+    if version:
+        print(__version__)
+        raise typer.Exit
