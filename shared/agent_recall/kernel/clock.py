@@ -1,6 +1,7 @@
 """Time. Stored times are stamps: ISO 8601 in UTC, of one width, so that they sort as text."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 MINUTE = 60
 HOUR = 60 * MINUTE
@@ -15,6 +16,7 @@ def to_stamp(moment: datetime) -> str:
     return utc.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
 
 
+@lru_cache(maxsize=4096)
 def to_seconds(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
 

@@ -7,7 +7,7 @@ scripts without spaces become characters and pairs of characters.
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import lru_cache
 from itertools import pairwise
 
@@ -16,7 +16,7 @@ import Stemmer
 from agent_recall.kernel import word_lists
 
 #: Raise this with any change to the terms of a text: the index is then rebuilt at the next start.
-VERSION = 1
+VERSION = 2
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _LETTERS = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
@@ -31,18 +31,20 @@ _LONGEST_TERM = 120
 _GAPS = bytes.maketrans(b',;!?()[]{}<>"`*=|&%$^~', b" " * 22)
 _MOST_KNOWN = 250_000
 
+_PLAIN_FORMS = {form: forms[0] for forms in map(str.split, word_lists.IRREGULAR.split(",")) for form in forms}
 _per_thread = threading.local()
 
 
 def _stem(word: str) -> str:
     if not hasattr(_per_thread, "stemmer"):  # A stemmer keeps state, so threads cannot share one.
         _per_thread.stemmer = Stemmer.Stemmer("english", 0)
-    return str(_per_thread.stemmer.stemWord(word))
+    return str(_per_thread.stemmer.stemWord(_PLAIN_FORMS.get(word, word)))
 
 
 @lru_cache(maxsize=10_000)
 def _spaced(chunk: str) -> tuple[str, ...]:
     """The terms of one word, identifier or path: first the wholes, then the parts."""
+    chunk = "will" if chunk.lower() in ("won't", "won’t") else chunk
     chunk = _ACCENT.sub(
         "", unicodedata.normalize("NFD", re.split("['’]", chunk)[0] if _is_contraction(chunk) else chunk)
     )
@@ -118,18 +120,41 @@ def _tokens(text: str) -> list[bytes]:
 
 
 def spaced_terms(text: str) -> str:
-    """The terms in order, with one space or more between them."""
-    return " ".join(map(_known.__getitem__, _tokens(text)))
+    """The terms in order, with a space between them."""
+    return " ".join(filter(None, map(_known.__getitem__, _tokens(text))))
 
 
 def index_terms(text: str) -> list[str]:
     return spaced_terms(text).split()
 
 
+def _likely_chunks(text: str, terms: Set[str]) -> Iterator[re.Match[str]]:
+    """Those in words that hold the opening of some term. Looking for that is far quicker than stemming every word."""
+    lowered, pattern, starts = text.lower(), re.compile(_CHUNK), set()
+    if len(lowered) != len(text) or not all(term.isascii() for term in terms):
+        yield from pattern.finditer(text)
+        return
+    for opening in {
+        opening
+        for term in terms
+        for opening in (term[: min(max(len(term) - 1, 2), 5)], *_OTHER_FORMS.get(term, ()))
+    }:
+        place = -1
+        while (place := lowered.find(opening, place + 1)) >= 0:
+            starts.add(lowered.rfind(" ", 0, place) + 1)
+            place = lowered.find(" ", place) % (len(text) + 1)
+    for start in sorted(starts):
+        yield from pattern.finditer(text, start, text.find(" ", start) % (len(text) + 1))
+
+
 def matching_spans(text: str, terms: Set[str]) -> list[tuple[int, int]]:
     """Where a text holds any of these terms."""
+    return _spans(_likely_chunks(text, terms), terms) or _spans(re.finditer(_CHUNK, text), terms)
+
+
+def _spans(chunks: Iterable[re.Match[str]], terms: Set[str]) -> list[tuple[int, int]]:
     spans = []
-    for match in re.finditer(_CHUNK, text):
+    for match in chunks:
         if run := match[1]:
             # A single character counts only where it is all that was asked for.
             pairs = [(start, start + 2) for start in range(len(run) - 1) if run[start : start + 2] in terms]
@@ -140,6 +165,7 @@ def matching_spans(text: str, terms: Set[str]) -> list[tuple[int, int]]:
     return spans
 
 
+_OTHER_FORMS = {_stem(forms[0]): forms[1:] for forms in map(str.split, word_lists.IRREGULAR.split(","))}
 _STOP = frozenset(map(_stem, word_lists.STOP.split()))
 _STEERING = frozenset(index_terms(word_lists.STEERING))
 _ABOUT_WORK = frozenset(index_terms(word_lists.ABOUT_WORK))

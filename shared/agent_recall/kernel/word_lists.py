@@ -6,7 +6,7 @@ a about after again all also am an and any are as at be because been before bein
 does doing don done for from had has have having he her here him his how i if in into is it its just let me
 might more most must my no nor not now of off on once only or other our out over own please same shall she
 should so some such than that the their them then there these they this those through to too until up us very
-was we were what when where which while who whom why will with would you your doesn didn isn aren wasn won
+was we were what when where which while who whom why will with would you your doesn didn isn aren wasn
 的 了 是 在 我 你 他 她 它 们 这 那 吗 呢 吧 啊 和 与 及 就 都 也 还 把 被 请 个 么 什 怎 哪
 什么 怎么 我们 你们 这个 那个 一下 一个 如何 为什 帮我 可以 是什 哪些 哪个
 """
@@ -42,4 +42,21 @@ via week whole without word write year zero py js ts src
 ABOUT_WORK = """
 work worked working happen happened talk discuss say session conversation chat show list find everything thing
 做 干 聊 讨论 会话 工作 发生 些 啥 事
+"""
+
+#: Forms that no stemmer relates, each after its plain form. A question says "did we buy", and the text
+#: "bought". Forms that are common words of their own (left, found, saw, lay, rose) are left out.
+IRREGULAR = """
+become became, begin began begun, bite bitten, blow blew blown, break broke broken, bring brought, build built,
+buy bought, catch caught, choose chose chosen, come came, deal dealt, dig dug, draw drew drawn, drink drank drunk,
+drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, fly flew flown,
+forget forgot forgotten, freeze froze frozen, get got gotten, give gave given, go went gone goes, grow grew grown,
+hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known, learn learnt, lend lent, lose lost,
+make made, mean meant, meet met, override overrode overridden, pay paid, rebuild rebuilt, rewrite rewrote rewritten,
+ride rode ridden, run ran, say said, see seen, seek sought, sell sold, send sent, shoot shot, show shown,
+sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
+swim swam swum, take took taken, teach taught, tell told, think thought, throw threw thrown,
+understand understood, wake woke woken, wear wore worn, win won, write wrote written,
+child children, foot feet, index indices, man men, matrix matrices, mouse mice, tooth teeth, vertex vertices,
+woman women
 """

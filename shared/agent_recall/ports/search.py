@@ -28,8 +28,11 @@ class Spaced(Sequence[str]):
     def __len__(self) -> int:
         return len(self._terms)
 
-    def count(self, value: str) -> int:
-        return self._terms.count(value)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._terms == list(other)
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
 
 def spaced(terms: Sequence[str]) -> str:

@@ -126,8 +126,8 @@ def encode(data: Mapping[str, Any]) -> str:
 
 def check_item(item: Item) -> int:
     """Return an item's size, or refuse it."""
-    parts = [len(part.encode()) for key in (item.key, item.gsi1, item.gsi2) if key for part in key]
-    if not all(0 < size <= MAX_KEY_BYTES for size in parts):
+    parts = list(map(len, map(str.encode, (*item.key, *(item.gsi1 or ()), *(item.gsi2 or ())))))
+    if min(parts) == 0 or max(parts) > MAX_KEY_BYTES:
         raise LimitExceeded(f"Each part of a key takes 1 to {MAX_KEY_BYTES} bytes.")
     size = sum(parts) + len(to_json(item.data)) + 100  # The attribute names and the revision.
     if size > MAX_ITEM_BYTES:

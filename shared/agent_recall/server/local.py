@@ -19,6 +19,7 @@ from agent_recall.backends.local.key_file import read_or_make
 from agent_recall.backends.local.orchestrator import QueueOrchestrator
 from agent_recall.backends.local.queue import SqliteQueue
 from agent_recall.backends.local.search import LocalSearchIndex
+from agent_recall.backends.local.term_maker import TermMaker
 from agent_recall.backends.models.cross_encoder import CrossEncoder
 from agent_recall.backends.models.onnx import OnnxEmbedder
 from agent_recall.features.accounts.models import TokenDraft
@@ -125,7 +126,8 @@ def _open(settings: Settings, stack: ExitStack) -> Services:
     key_secret = partial(read_or_make, settings.home / "secret.key")
     reranker = None if settings.reranker.lower() == "off" else CrossEncoder(settings.reranker)
     plain = (table, blobs, index, queue, QueueOrchestrator(queue), embedder, clock, key_secret)
-    services = build_services(Ports(*plain, cross_encoder=reranker), settings)
+    make_terms = stack.enter_context(closing(TermMaker()))
+    services = build_services(Ports(*plain, cross_encoder=reranker, make_terms=make_terms), settings)
     services[AccountService].owner()
     services[Indexer].check_index()
 

@@ -1,6 +1,6 @@
 """Hands each service its ports. What only the HTTP app needs is added there, to spare the hooks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -54,6 +54,8 @@ class Ports:
     standby: Finder | None = None
     #: Where another process writes the index: what sets it going.
     wake_indexer: Callable[[], None] | None = None
+    #: Where there is a second core for it: what turns many texts into terms.
+    make_terms: Callable[[Sequence[str]], list[str]] | None = None
     #: Where models can run in the server's own process.
     cross_encoder: "Reranker | None" = None
 
@@ -67,7 +69,9 @@ def build_services(ports: Ports, options: Options) -> Services:
     history = HistoryStore(table, ports.blobs)
     deletion = Deletion(table, ports.blobs, history, clock)
     sources: list[Source] = [MemorySource(store), HistorySource(history)]
-    indexer = Indexer(table, ports.index, ports.embedder, sources, accounts.user_ids, ports.wake_indexer)
+    indexer = Indexer(
+        table, ports.index, ports.embedder, sources, accounts.user_ids, ports.wake_indexer, ports.make_terms
+    )
     retriever = Retriever(ports.index, indexer, ports.embedder, ports.standby)
     search = MemorySearch(store, retriever, clock)
     quick_search = (

@@ -1,14 +1,18 @@
 """The keyword half of the local index, in tantivy."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from tantivy import Document as Record
 from tantivy import FieldType, Index, Occur, Query, SchemaBuilder, Searcher
 
-from agent_recall.ports.search import Candidate, Document, Matches, Where, spaced
+from agent_recall.ports.search import Candidate, Document, Matches, Spaced, Where, spaced
 
 _NEVER = 1e18
+#: In an index this large, of which a filter leaves out less than this share, the counts of common terms are
+#: taken from the whole index. Counting them under the filter would take longer than the search.
+_LARGE, _OUTSIDE, _COMMON = 20_000, 0.25, 200
 
 
 class KeywordIndex:
@@ -16,7 +20,7 @@ class KeywordIndex:
         builder = SchemaBuilder()
         builder.add_text_field("id", stored=True, tokenizer_name="raw", index_option="basic")
         builder.add_text_field("terms", stored=True, tokenizer_name="whitespace", index_option="freq")
-        builder.add_text_field("labels", tokenizer_name="raw", index_option="basic")
+        builder.add_text_field("labels", stored=True, tokenizer_name="raw", index_option="basic")
         builder.add_float_field("at", indexed=True, fast=True)
         builder.add_float_field("expires", indexed=True, fast=True)
         self._schema = builder.build()
@@ -55,18 +59,37 @@ class KeywordIndex:
             for group in where.groups
         ]
         # Times are left out of the counts: they barely move a term's weight, and cost a pass per term.
-        corpus = _all(labelled) if labelled else Query.all_query()
+        corpus, most = _all(labelled) if labelled else Query.all_query(), self._nearly_all(searcher, where)
         wanted, documents_with = [], {}
         for term, weight in terms.items():
-            if searcher.doc_freq("terms", term):
+            if everywhere := searcher.doc_freq("terms", term):
                 query = Query.term_query(self._schema, "terms", term, "freq")
-                documents_with[term] = _count(searcher, _all([query, *labelled]))
+                is_estimated = most and everywhere > _COMMON
+                documents_with[term] = (
+                    everywhere if is_estimated else _count(searcher, _all([query, *labelled]))
+                )
                 wanted.append(Query.boost_query(query, weight))
-        passing = [Query.const_score_query(query, 0) for query in (corpus, *self._times(where))]
-        found = _read(searcher, _all([_any(wanted), *passing]), limit) if wanted else {}
-        return Matches([Candidate(*pair) for pair in found.items()], _count(searcher, corpus), documents_with)
+        times = self._times(where)
+        found = _unfiltered(searcher, _any(wanted), where, limit) if wanted and most and not times else None
+        if found is None:
+            passing = [Query.const_score_query(query, 0) for query in (corpus, *times)]
+            found = _read(searcher, _all([_any(wanted), *passing]), limit) if wanted else {}
+        return Matches(
+            [Candidate(*pair) for pair in found.items()], most or _count(searcher, corpus), documents_with
+        )
 
-    def terms_of(self, ids: Sequence[str]) -> dict[str, list[str]]:
+    def _nearly_all(self, searcher: Searcher, where: Where) -> int:
+        """About how many documents have the labels, if that is most of a large index. Otherwise 0."""
+        total = searcher.num_docs
+        if total < _LARGE:
+            return 0
+        sizes = (
+            sum(searcher.doc_freq("labels", label) for label in islice(group, 30)) for group in where.groups
+        )
+        outside = sum(max(total - size, 0) for size in sizes)
+        return total - outside if outside < total * _OUTSIDE else 0
+
+    def terms_of(self, ids: Sequence[str]) -> dict[str, Spaced]:
         query = _any(Query.term_query(self._schema, "id", name, "basic") for name in ids)
         return _read(self._index.searcher(), query, len(ids)) if ids else {}
 
@@ -101,6 +124,22 @@ def _count(searcher: Searcher, query: Query) -> int:
     return int(searcher.search(query, 1, count=True).count)  # type: ignore[attr-defined]
 
 
-def _read(searcher: Searcher, query: Query, limit: int) -> dict[str, list[str]]:
+def _read(searcher: Searcher, query: Query, limit: int) -> dict[str, Spaced]:
     records = (searcher.doc(address) for _, address in searcher.search(query, limit, count=False).hits)
-    return {str(record.get_first("id")): str(record.get_first("terms")).split() for record in records}
+    return dict(map(_named, records))
+
+
+def _unfiltered(searcher: Searcher, query: Query, where: Where, limit: int) -> dict[str, Spaced] | None:
+    """With no filter tantivy skips most postings, so this filters afterwards. None if too few pass."""
+    hits, found = searcher.search(query, 2 * limit, count=False).hits, dict[str, Spaced]()
+    for record in (searcher.doc(address) for _, address in hits):
+        labels = record.get_all("labels")
+        if not any(group.isdisjoint(labels) for group in where.groups):
+            found.update([_named(record)])
+            if len(found) == limit:
+                return found
+    return found if len(hits) < 2 * limit else None
+
+
+def _named(record: Record) -> tuple[str, Spaced]:
+    return str(record.get_first("id")), Spaced(str(record.get_first("terms")))

@@ -17,7 +17,7 @@ from agent_recall.ports.search import Where
 #: A row's number, its labels as JSON, its time, its expiry, and its 32-bit floats.
 Row = tuple[int, str, float, float | None, bytes]
 
-_SHORT_LIST, _PER_RESULT = 1000, 40
+_SHORT_LIST, _PER_RESULT = 1000, 25
 #: Small enough for the processor's cache.
 _BLOCK = 32_768
 

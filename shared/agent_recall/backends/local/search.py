@@ -54,7 +54,7 @@ class LocalSearchIndex(SearchIndex):
     def by_vector(
         self, vector: Vector, where: Where, limit: int, found: Sequence[Candidate]
     ) -> list[Candidate]:
-        terms_of = {candidate.id: candidate.terms for candidate in found}
+        terms_of: dict[str, Sequence[str]] = {candidate.id: candidate.terms for candidate in found}
         nearest = self._vectors.nearest(vector, where, limit)
         terms_of |= self._keywords.terms_of([name for name in nearest if name not in terms_of])
         similarities = self._vectors.similarities(vector, terms_of)

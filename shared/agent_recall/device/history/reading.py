@@ -1,6 +1,7 @@
 """One pass over a transcript, from its start or from where an earlier pass stopped."""
 
 import hashlib
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -116,9 +117,7 @@ class Reading:
             self._skip("the line is not a JSON object")
         if cleaned:
             self._parse(cleaned)
-            self._position["revision"] = hashlib.sha256(self.revision.encode() + cleaned.line).hexdigest()[
-                :32
-            ]
+            self._position["revision"] = _hash(self.revision.encode(), cleaned.line)
         if line.is_ended or line.data:
             self._position["offset"] += line.size
             self._position["lines"] += line.is_ended
@@ -145,10 +144,14 @@ class Reading:
             self.skips.append(Skip(f"{file} ({part})" if part else file, self._position["lines"] + 1, reason))
 
 
-def _fingerprint(file: BinaryIO, end: int) -> str:
+def _hash(earlier: bytes, line: bytes) -> str:
+    return hashlib.blake2b(earlier + line, digest_size=16).hexdigest()
+
+
+def _fingerprint(file: BinaryIO, end: int) -> int:
     file.seek(0)
-    whole = hashlib.sha256(file.read(min(end, _WINDOW)))
-    if end > _WINDOW:
-        file.seek(end - _WINDOW)
-        whole.update(file.read(_WINDOW))
-    return whole.hexdigest()
+    first = zlib.crc32(file.read(min(end, _WINDOW)))
+    if end <= _WINDOW:
+        return first
+    file.seek(end - _WINDOW)
+    return zlib.crc32(file.read(_WINDOW), first)

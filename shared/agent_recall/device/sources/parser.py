@@ -39,6 +39,7 @@ class Parser(ABC):
         self.attachments: list[Record] = []
         #: The time of messages that have none.
         self.undated = ""
+        self._last_time: object = None
         #: Whether a file of some name lies beside this one.
         self.has_sibling: Callable[[str], bool] = lambda _: False
         self.messages: list[Record] = []
@@ -49,7 +50,8 @@ class Parser(ABC):
 
     def when(self, value: object) -> None:
         """Set the time of what follows, from ISO text, seconds or milliseconds. Anything else is ignored."""
-        if at := stamp_of(value):
+        if value != self._last_time and (at := stamp_of(value)):
+            self._last_time = value
             self.state["at"] = at
             self.facts.setdefault("startedAt", at)
 
@@ -144,6 +146,8 @@ def stamp_of(value: object) -> str | None:
 
 
 def number(value: object) -> int:
+    if type(value) is int:
+        return value if 0 < value < 10**13 else 0
     if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20:
         value = int(value)
     return int(value) if isinstance(value, int | float) and 0 < value < 1e13 else 0
@@ -181,7 +185,7 @@ def readable(arguments: object) -> str:
 
 def without_elements(text: str, *tags: str) -> str:
     """Cut out what a client wraps in tags of its own."""
-    for tag in tags:
+    for tag in tags if "<" in text else ():
         first, *rest = text.split(f"<{tag}>")
         parts = (part.partition(f"</{tag}>") for part in rest)
         text = first + "".join(after if closed else f"<{tag}>{inside}" for inside, closed, after in parts)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 from agent_recall.features.history.header import Header
-from agent_recall.features.recall.ranking import NOISE, Ranked, idf, rank, saturated
+from agent_recall.features.recall.ranking import NOISE, Ranked, idf, saturated
 from agent_recall.features.recall.retriever import Retrieved
 from agent_recall.kernel.clock import to_seconds
 
@@ -18,7 +18,7 @@ from agent_recall.kernel.clock import to_seconds
 _NEIGHBOURS = {1: 0.5, -1: 0.3, 2: 0.25, -2: 0.25}
 _OF_ITS_SESSION = 0.8
 #: A session: its words as one text count 1.
-_BEST_KEYWORDS, _BEST_MEANING, _BEST_IN_CONTEXT, _DATE = 0.5, 0.8, 0.3, 0.8
+_BEST_KEYWORDS, _BEST_MEANING, _BEST_IN_CONTEXT, _DATE = 0.6, 0.8, 0.3, 0.8
 #: A passage of more terms than this is about more things, and counts less, down to half.
 _SHORT = 50
 #: With fewer terms a query is a look-up, and a passage that has none of them is no hit.
@@ -40,11 +40,22 @@ class Scored:
     score: float = 0
 
 
+def promising(ranked: Sequence[Ranked], places: Mapping[str, tuple[str, int]], count: int) -> list[str]:
+    """The sessions that are worth reading, by their best passage and a little of the others."""
+    scores: dict[str, float] = {}
+    for entry in ranked:
+        name = places[entry.id][0]
+        scores[name] = scores[name] + entry.score / 4 if name in scores else entry.score
+    return sorted(scores, key=lambda name: -scores[name])[:count]
+
+
 def in_context(
-    retrieved: Retrieved, places: Mapping[str, tuple[str, int]], lineages: Mapping[str, list[Header]]
+    retrieved: Retrieved,
+    ranked: Sequence[Ranked],
+    places: Mapping[str, tuple[str, int]],
+    lineages: Mapping[str, list[Header]],
 ) -> tuple[list[Scored], list[Scored]]:
     """The passages, best first; and again in the order of their sessions, each session's best first."""
-    ranked = rank(retrieved.terms, retrieved.matches, retrieved.noise_floor, by_length=0.3)
     passages = {(entry.session, entry.number): entry for entry in _alone(ranked, places)}
     matched = list(passages.values())
     for entry in matched:
@@ -105,13 +116,14 @@ def _sessions(
     retrieved: Retrieved, members: Mapping[str, list[Scored]], lineages: Mapping[str, list[Header]]
 ) -> dict[str, float]:
     """The best has 1. No session is in the index as a whole, so its BM25 is estimated from its passages."""
-    counts: dict[str, Counter[str]] = {top: Counter() for top in members}
+    counts: dict[str, defaultdict[str, float]] = {top: defaultdict(float) for top in members}
     in_passages: Counter[str] = Counter()
     for top, entries in members.items():
         for own in (entry.own for entry in entries if entry.own):
-            in_passages.update(own.counts.keys())
+            focus = _focus(own)
             for term, count in own.counts.items():
-                counts[top][term] += count * _focus(own)  # type: ignore[assignment]
+                in_passages[term] += 1
+                counts[top][term] += count * focus
     headers = {
         top: [lineages[name][0] for name in {e.session for e in entries}] for top, entries in members.items()
     }

@@ -211,7 +211,8 @@ class Intake:
 
     def _commit(self, scope: Scope, plans: Sequence[_Plan]) -> None:
         blobs = {path: data for plan in plans for path, data in plan.revision.blobs.items()}
-        self._blobs.put_many(blobs)
+        if blobs:
+            self._blobs.put_many(blobs)
         try:
             self._table.transact(*(write for plan in plans for write in plan.writes))
         except ConditionFailed:  # An attachment may be the winner's too.

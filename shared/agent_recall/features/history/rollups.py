@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,6 +37,7 @@ def key(owner: str, week: int, name: str) -> Key:
     return Key(f"SPENT#{owner}", f"{week:06}#{name}")
 
 
+@lru_cache(maxsize=4096)
 def claim_key(owner: str, request: str) -> Key:
     name = sha256(request.encode()).hexdigest()[:32]
     return Key(f"COUNTED#{owner}#{name[0]}", name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
-from agent_recall.features.history.context import Scored, in_context
+from agent_recall.features.history.context import Scored, in_context, promising
 from agent_recall.features.history.header import KIND, Header
 from agent_recall.features.history.hits import Hits, Question
 from agent_recall.features.history.models import Found, Hit, ScoredSession, SearchRequest, SessionFilter
@@ -14,6 +14,7 @@ from agent_recall.features.history.selection import Selection, Selector
 from agent_recall.features.history.service import HistoryService
 from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.indexing.models import Ref
+from agent_recall.features.recall.ranking import rank
 from agent_recall.features.recall.retriever import Retrieved, Retriever
 from agent_recall.features.rerank.service import DEPTH, RerankService
 from agent_recall.kernel.clock import Clock
@@ -24,7 +25,9 @@ from agent_recall.ports.table import until_settled
 
 #: How many passages are ranked by keyword: at first, and while those are of too few sessions or lack the phrase.
 _POOLS = (100, 400, 2000)
-_BY_MEANING = 50
+_BY_MEANING = 40
+#: BM25's b. Lower than for memories, since long passages are also held back on their own account.
+_BY_LENGTH = 0.3
 _QUOTED = re.compile(r'["“”]([^"“”]+)["“”]')
 _NO_PHRASE = "No message holds the quoted words in that order, so they were searched as separate words."
 _NO_WORD = "No message holds any of these words. These are the nearest in meaning."
@@ -114,16 +117,21 @@ class HistorySearch:
                 return self._of_days(selection, retrieved, question, limit)
             candidates = retrieved.matches.candidates
             places = {candidate.id: Ref.of(candidate.id).numbered for candidate in candidates}
-            lineages = self._store.lineages(scope.user_id, (name for name, _ in places.values()))
-            admitted = {name: line for name, line in lineages.items() if selection.admits(line[-1])}
-            passing = [
-                candidate
-                for candidate in candidates
-                if places[candidate.id][0] in admitted
-                and (not needed or 2 * len(needed.keys() & candidate.terms) > len(needed))
+            ranked = rank(retrieved.terms, retrieved.matches, retrieved.noise_floor, _BY_LENGTH)
+            ranked = [
+                entry
+                for entry in ranked
+                if 2 * len(needed.keys() & entry.counts) >= len(needed) + bool(needed)
             ]
-            ranking = replace(retrieved, matches=replace(retrieved.matches, candidates=passing))
-            by_passage, by_session = in_context(ranking, places, admitted)
+            # The sessions of the days that were named are read whatever their words alone score.
+            names = {
+                *promising(ranked, places, depth * 2 // 5),
+                *promising([e for e in ranked if e.id in retrieved.timely], places, limit),
+            }
+            lineages = self._store.lineages(scope.user_id, names)
+            admitted = {name: line for name, line in lineages.items() if selection.admits(line[-1])}
+            passing = [entry for entry in ranked if places[entry.id][0] in admitted]
+            by_passage, by_session = in_context(retrieved, passing, places, admitted)
             reader = Hits(self._store, scope.user_id, question, admitted)
             result = _Result(
                 retrieved,
@@ -132,11 +140,9 @@ class HistorySearch:
                 reader.messages(by_passage, limit),
                 reader.sessions(by_session, limit),
             )
-            if (
-                len(result.best) >= enough
-                or sum(retrieved.matches.documents_with.values()) <= depth
-                or len(candidates) < depth
-            ):
+            # There is no more to be had once every passage with a term was a candidate, and was read.
+            has_all = sum(bool(entry.counts) for entry in ranked) < depth and len(names) < depth * 2 // 5
+            if len(result.best) >= enough or (has_all and not needed) or len(candidates) < depth * 2 // 5:
                 break
         if result.hits and not any(retrieved.matches.documents_with.values()):
             result.notice = _NO_WORD

@@ -77,10 +77,16 @@ class Entry(NamedTuple):
     #: Only so many characters are embedded, where the start speaks for the whole.
     embedded: int | None = None
 
-    def document(self, vector: Vector | None = None) -> Document:
+    def document(self, vector: Vector | None = None, terms: str | None = None) -> Document:
+        """`terms` spares the work where they are at hand."""
         labels = self.labels | {shelf(self.ref.owner, self.ref.kind)}
         return Document(
-            self.ref.document_id, Spaced(spaced_terms(self.text)), labels, self.at, self.expires, vector
+            self.ref.document_id,
+            Spaced(spaced_terms(self.text) if terms is None else terms),
+            labels,
+            self.at,
+            self.expires,
+            vector,
         )
 
 

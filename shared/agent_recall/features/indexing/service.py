@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _STATE, _REBUILD = Key("SYSTEM", "INDEX"), Key("SYSTEM", "REBUILD")
-_KEYWORD_BATCH, _VECTOR_BATCH = 2000, 64
+_KEYWORD_BATCH, _VECTOR_BATCH = 3000, 64
 #: So few changes get their vectors at once, and are never found by keywords alone.
 _TRICKLE = 16
 _BULK, _CALM_SECONDS = 300, 2
@@ -69,9 +69,11 @@ class Indexer:
         sources: Sequence[Source],
         owners: Callable[[], Iterable[str]],
         wake_writer: Callable[[], None] | None = None,
+        make_terms: Callable[[Sequence[str]], list[str]] | None = None,
     ) -> None:
         """With `wake_writer`, the index is written by another process, which that call sets going."""
         self._wake_writer = wake_writer
+        self._make_terms = make_terms or (lambda texts: list(map(terms.spaced_terms, texts)))
         self._table = table
         self._index = index
         self._embedder = embedder
@@ -209,7 +211,8 @@ class Indexer:
                 self._write_with_vectors(unembedded)
                 entries, unembedded = [entry for entry in entries if not entry.wants_vector], []
         if entries or gone:
-            self._index.write([entry.document() for entry in entries], gone)
+            made = zip(entries, self._make_terms([entry.text for entry in entries]), strict=True)
+            self._index.write([entry.document(terms=spaced) for entry, spaced in made], gone)
         if len(runs) > _BULK:
             self._busy_until = time.monotonic() + _CALM_SECONDS
         waiting = {runs[entry.ref] for entry in unembedded}

@@ -1,15 +1,15 @@
 """Scores candidates, whichever engine found them. Pure functions, and no storage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from math import log
 
-from agent_recall.ports.search import Matches
+from agent_recall.ports.search import Matches, spaced
 
-_K1, _B = 1.2, 0.6
+_K1, _B = 0.6, 0.6
 #: What two terms add by standing as close as they do in the query, as a share of the commoner one's weight.
-_ADJACENT = 0.5
+_ADJACENT = 0.8
 _KEYWORD_SHARE = 0.4
 #: Holding this many rare terms of a query, or all of a shorter one, is a real match.
 _TELLING_TERMS = 2.5
@@ -45,14 +45,9 @@ def saturated(count: float, relative_length: float, by_length: float = _B) -> fl
     return count * (_K1 + 1) / (count + _K1 * (1 - by_length + by_length * relative_length))
 
 
-def _follows(terms: Sequence[str], first: str, count: int, second: str) -> bool:
-    """Whether `second` stands after one of the `count` places of `first`, with at most a term between."""
-    place = -1
-    for _ in range(count):
-        place = terms.index(first, place + 1)
-        if second in terms[place + 1 : place + 3]:
-            return True
-    return False
+def _follows(text: str, first: str, second: str) -> bool:
+    """Whether `second` stands after `first`, with at most a term between."""
+    return any(second in after[:250].split(" ", 2)[:2] for after in text.split(f" {first} ")[1:])
 
 
 def idf(documents: float, holding: float) -> float:
@@ -78,20 +73,21 @@ def rank(
         for term, weight in terms.items()
     }
     whole = sum(rarity.values()) or 1
-    usual_length = sum(len(candidate.terms) for candidate in candidates) / len(candidates) or 1
+    # As text, since searching a string is quicker than making a list of it.
+    texts = [f" {spaced(candidate.terms)} " for candidate in candidates]
+    lengths = [text.count(" ") - 1 for text in texts]
+    usual_length = sum(lengths) / len(candidates) or 1
 
-    asked, ranked, following = frozenset(terms), [], dict(pairwise(terms))
-    for candidate in candidates:
-        shared = {term: candidate.terms.count(term) for term in asked.intersection(candidate.terms)}
+    asked, ranked, following = {f" {term} ": term for term in terms}, [], dict(pairwise(terms))
+    for candidate, text, length in zip(candidates, texts, lengths, strict=True):
+        shared = {term: text.count(alone) for alone, term in asked.items() if alone in text}
         similarity = candidate.similarity
         closeness = None if similarity is None else (similarity - noise_floor) / (1 - noise_floor or 1)
         if shared or (closeness or 0) >= NOISE:
-            length, keyword = len(candidate.terms) / usual_length, 0.0
+            keyword = 0.0
             for term, count in shared.items():
-                keyword += weights[term] * saturated(count, length, by_length)
-                if (second := following.get(term, "")) in shared and _follows(
-                    candidate.terms, term, count, second
-                ):
+                keyword += weights[term] * saturated(count, length / usual_length, by_length)
+                if (second := following.get(term, "")) in shared and _follows(text, term, second):
                     keyword += _ADJACENT * min(weights[term], weights[second])
             matched = {term: rarity[term] for term in shared}
             ranked.append(
@@ -104,7 +100,7 @@ def rank(
                     sum(matched.values()) / whole,
                     matches.documents,
                     shared,
-                    len(candidate.terms),
+                    length,
                 )
             )
     _fuse(ranked, telling=min(sum(weights.values()), _TELLING_TERMS * idf(matches.documents, 1)))
