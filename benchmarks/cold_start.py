@@ -5,29 +5,22 @@ are taken against moto on loopback, so they hold our own work and none of AWS's.
 """
 
 import json
-import logging
-import os
 import platform
 import random
 import subprocess
-import tempfile
 from statistics import median
 
-from moto.server import ThreadedMotoServer
-
-from agent_recall.backends.aws.clients import client
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.indexing.bundle import Bundle, BundleStore, Packed
 from agent_recall.features.indexing.models import Entry, Ref
 from agent_recall.features.indexing.packs import MOST_DOCUMENTS
-from agent_recall.kernel.clock import Clock
 from agent_recall.ports.embedder import unit
 from agent_recall.ports.table import Item, Key
 from agent_recall.server.aws.deployment import Deployment
-from agent_recall.server.aws.settings import AwsSettings
 from agent_recall.server.aws.work import issue_owner_token
 from agent_recall.server.options import PREFIX
 from benchmarks import harness, speed
+from benchmarks.emulated import deploy, on_moto
 from layers import build
 
 ROUNDS = 31
@@ -54,22 +47,6 @@ def measure_imports() -> None:
         ours, theirs = (median(column) for column in zip(*pairs, strict=True))
         ratio = median(first / second for first, second in pairs)
         print(f"import {function}: {ours:.0f} ms; {baseline}: {theirs:.0f} ms; ratio {ratio:.2f}")
-
-
-def deploy() -> Deployment:
-    client("s3").create_bucket(Bucket="bench")
-    queue = client("sqs").create_queue(QueueName="bench")["QueueUrl"]
-    names = dict.fromkeys(["table", "bucket", "state_machine", "indexer", "search_address"], "bench")
-    rest = {
-        "queue_url": queue,
-        "dead_queue_url": queue,
-        "search": "opensearch",
-        "gather_seconds": 0,
-        "dimensions": 512,
-    }
-    deployment = Deployment(AwsSettings.model_validate({**names, **rest, "embedder": "off"}), Clock())
-    deployment.table.create()
-    return deployment
 
 
 def fill_pack(deployment: Deployment, count: int) -> None:
@@ -115,21 +92,8 @@ def main() -> None:
     if build.interpreter() is None:
         raise SystemExit(1)
     measure_imports()
-    logging.disable(logging.WARNING)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    with tempfile.TemporaryDirectory() as home:
-        aws = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "testing") | {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "HOME": home,
-        }
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            del os.environ[name]
-        os.environ.update(aws)
+    with on_moto() as aws:
         measure_answers(deploy(), aws)
-    server.stop()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Import, search and hook speed over many sessions: `python -m benchmarks.history_speed DATA`.
 
-LongMemEval's conversations are written as Claude Code transcripts. Each measurement has its baseline beside it.
+LongMemEval's conversations are written as Claude Code transcripts. Each figure has its baseline beside it.
 """
 
 import argparse
@@ -77,7 +77,9 @@ def compare(name: str, goal: float, pairs: Sequence[tuple[float, float]], baseli
     )
 
 
-def measure_search(server: harness.Server, database: sqlite3.Connection, questions: Sequence[str]) -> None:
+def measure_search(
+    server: harness.Server, database: sqlite3.Connection, questions: Sequence[str], asked: int
+) -> None:
     headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
 
     def search(query: str) -> None:
@@ -86,7 +88,10 @@ def measure_search(server: harness.Server, database: sqlite3.Connection, questio
             assert json.loads(connection.getresponse().read())["strategy"] == "hybrid"
 
     search("a first request, which is not timed")
-    pairs = [(timed(partial(baseline.ranked, database, q, 10)), timed(partial(search, q))) for q in questions]
+    pairs = [
+        (timed(partial(baseline.ranked, database, q, 10)), timed(partial(search, q)))
+        for q in questions[:asked]
+    ]
     compare("search over HTTP, with vectors", 0.25, pairs, "FTS5's ranked OR query")
 
 
@@ -116,7 +121,7 @@ def measure(data: Path, wanted: int, *, synthetic: bool) -> None:
         bare = timed(partial(bare_import, projects, database)) / 1000
         first = harness.process([*command, "import"], server.variables)
         print(
-            f"import: {first.seconds:.1f} s, the bare loop {bare:.1f} s: {first.seconds / bare:.2f} (at most 3)"
+            f"import: {first.seconds:.1f} s, bare loop {bare:.1f} s: {first.seconds / bare:.2f} (at most 3)"
         )
         again = harness.process([*command, "import"], server.variables).seconds
         print(
@@ -125,17 +130,14 @@ def measure(data: Path, wanted: int, *, synthetic: bool) -> None:
         process = psutil.Process(server.pid)
         process.cpu_percent()
         took = timed(server.settle) / 1000
-        print(
-            f"{'synthetic vectors' if synthetic else 'vectors'}: {took:.0f} s more, on {process.cpu_percent():.0f}% of a core",
-            flush=True,
-        )
-        measure_search(server, database, questions)
+        print(f"vectors: {took:.0f} s more, on {process.cpu_percent():.0f}% of a core", flush=True)
+        measure_search(server, database, questions, 237 if wanted <= 100_000 else 80)
         searches = [beside_python(partial(run, [*command, "search", query])) for query in questions[:60]]
         compare("`history search`, whole process", 2.5, searches, "Python's start")
         compare("prompt hook, whole process", 1.6, [beside_python(hook) for _ in range(60)], "Python's start")
         print(f"the server's peak: {server.peak():.0f} MB; the import command's: {first.peak:.0f} MB")
         run([*command, "upload", "auto"])
-        time.sleep(20 + 5 * again)
+        time.sleep(15 + 3 * again)
         process.cpu_percent()
         time.sleep(30)
         print(f"idle, following sessions: {process.cpu_percent():.2f}% of a core (under 1)", flush=True)

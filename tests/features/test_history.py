@@ -130,6 +130,53 @@ def test_a_session_is_found_by_meaning(history):
     assert history.found("vehicle trouble when it is cold")[0] == "car"
 
 
+def test_dates_in_a_question_are_understood(world, history):
+    def session(name, days_ago, *texts):
+        return portable(name, *texts, startedAt=(world.clock.now() - timedelta(days=days_ago)).isoformat())
+
+    older = [session(f"old{n}", 40 + n, *["The deploy failed."] * 30) for n in range(5)]
+    history.put(
+        session("recent", 1, "Our deploy to the second region failed."),
+        session("other", 1, "Lentils."),
+        *older,
+    )
+
+    assert history.found("why did the deploy fail?")[0].startswith("old")
+    best = history.search("why did the deploy fail yesterday?")["hits"][0]
+    assert (best["snippet"][:10], best["scores"]["date"], best["matched"]) == (
+        "Our deploy",
+        1,
+        ["deploy", "fail"],
+    )
+    assert sorted(history.found("what did we work on yesterday")) == ["other", "recent"]
+
+
+def test_the_answer_to_a_matching_question_is_a_hit_too(history):
+    history.put(portable("s1", "Which port does the staging broker use?", "It is 9094.", "Thanks"))
+
+    asked, answer, *_ = history.search("port of the staging broker")["hits"]
+
+    assert (asked["messageId"], answer["messageId"], answer["scores"]["keyword"]) == ("m0", "m1", 0)
+    assert answer["scores"]["context"] > 0
+    assert [hit["messageId"] for hit in history.search("broker")["hits"]] == ["m0"]
+
+
+def test_a_reranker_orders_both_lists_and_the_fused_order_stands_if_it_fails(alice, history, chat_service):
+    history.put(portable("first", "Kafka kafka kafka."), portable("second", "Kafka and other brokers."))
+    config = {"provider": "compatible", "apiKey": "k" * 20, "model": "m", "baseUrl": chat_service.url}
+    ok(alice.post("/api/llm-configs", json=config))
+    ok(alice.put("/api/settings", json={"rerankEnabled": False, "rerankKind": "chat"}))
+
+    def search():
+        found = history.request("POST", "/api/history/search", {"query": "kafka", "rerank": True})
+        return found["reranked"], [s["nativeId"] for s in found["sessions"]], found["hits"][0]["snippet"][:9]
+
+    chat_service.text = "Nonsense."
+    assert search() == (False, ["first", "second"], "Kafka kaf")
+    chat_service.text = '{"1": 1, "2": 9}'
+    assert search() == (True, ["second", "first"], "Kafka and")
+
+
 def test_a_long_session_is_read_in_pages_and_searched_inside(history):
     texts = [f"Step {number}. " + "filler " * 400 for number in range(120)]
     texts[110] += "The Needle and the needle."

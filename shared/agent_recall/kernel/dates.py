@@ -140,11 +140,12 @@ def _days_back(count: int) -> Callable[[dict[str, str], date], list[Days]]:
 
 @cache
 def _rules() -> list[tuple[re.Pattern[str], Callable[[dict[str, str], date], list[Days]]]]:
-    """The most exact first. A bare month or year needs a preposition: `may` and `2024` mean other things too."""
+    """The most exact first. A bare month or year needs a preposition: `may` is a verb too."""
     rules = [
         (rf"(?<![\w./-]){_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)(?![\w/-])", _calendar),
         (
-            rf"(?:{_YEAR} ?年 ?)?(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?月(?: ?(?P<day>\d\d?) ?[日号])?",
+            rf"(?:{_YEAR} ?年 ?)?(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?月"
+            r"(?: ?(?P<day>\d\d?) ?[日号])?",
             _calendar,
         ),
         (rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),

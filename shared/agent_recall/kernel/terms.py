@@ -129,7 +129,7 @@ def index_terms(text: str) -> list[str]:
 
 
 def _likely_chunks(text: str, terms: Set[str]) -> Iterator[re.Match[str]]:
-    """Those in words that hold the opening of some term. Looking for that is far quicker than stemming every word."""
+    """Those in words that hold the opening of a term, which is far quicker than stemming every word."""
     lowered, pattern, starts = text.lower(), re.compile(_CHUNK), set()
     if len(lowered) != len(text) or not all(term.isascii() for term in terms):
         yield from pattern.finditer(text)

@@ -47,16 +47,15 @@ work worked working happen happened talk discuss say session conversation chat s
 #: Forms that no stemmer relates, each after its plain form. A question says "did we buy", and the text
 #: "bought". Forms that are common words of their own (left, found, saw, lay, rose) are left out.
 IRREGULAR = """
-become became, begin began begun, bite bitten, blow blew blown, break broke broken, bring brought, build built,
-buy bought, catch caught, choose chose chosen, come came, deal dealt, dig dug, draw drew drawn, drink drank drunk,
-drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, fly flew flown,
-forget forgot forgotten, freeze froze frozen, get got gotten, give gave given, go went gone goes, grow grew grown,
-hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known, learn learnt, lend lent, lose lost,
-make made, mean meant, meet met, override overrode overridden, pay paid, rebuild rebuilt, rewrite rewrote rewritten,
-ride rode ridden, run ran, say said, see seen, seek sought, sell sold, send sent, shoot shot, show shown,
-sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
-swim swam swum, take took taken, teach taught, tell told, think thought, throw threw thrown,
-understand understood, wake woke woken, wear wore worn, win won, write wrote written,
-child children, foot feet, index indices, man men, matrix matrices, mouse mice, tooth teeth, vertex vertices,
-woman women
+become became, begin began begun, bite bitten, blow blew blown, break broke broken, bring brought, build
+built, buy bought, catch caught, choose chose chosen, come came, deal dealt, dig dug, draw drew drawn, drink
+drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, fly flew
+flown, forget forgot forgotten, freeze froze frozen, get got gotten, give gave given, go went gone goes, grow
+grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known, learn learnt, lend
+lent, lose lost, make made, mean meant, meet met, override overrode overridden, pay paid, rebuild rebuilt,
+rewrite rewrote rewritten, ride rode ridden, run ran, say said, see seen, seek sought, sell sold, send sent,
+shoot shot, show shown, sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood,
+steal stole stolen, swim swam swum, take took taken, teach taught, tell told, think thought, throw threw
+thrown, understand understood, wake woke woken, wear wore worn, win won, write wrote written, child children,
+foot feet, index indices, man men, matrix matrices, mouse mice, tooth teeth, vertex vertices, woman women
 """

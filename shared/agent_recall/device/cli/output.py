@@ -71,8 +71,7 @@ def show_found(reply: dict[str, Any], *, as_json: bool, explain: bool = False) -
             )
             if explain:
                 parts = ", ".join(f"{name} {value:.2f}" for name, value in hit["scores"].items() if value)
-                say(
-                    f"            score {hit['score']:.2f}: {parts}; shares {', '.join(hit['matched']) or 'no term'}"
-                )
+                shared = ", ".join(hit["matched"]) or "no term"
+                say(f"            score {hit['score']:.2f}: {parts}; shares {shared}")
     if reply["notice"]:
         note(reply["notice"])

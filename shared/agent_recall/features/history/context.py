@@ -85,7 +85,7 @@ def in_context(
         )
         for entry in entries:
             entry.date, entry.of_session = date, sessions[top] + _DATE * date
-            entry.score = entry.score / best + _OF_ITS_SESSION * entry.of_session
+            entry.score = entry.score / best + _OF_ITS_SESSION * entry.of_session + _DATE * date
         entries.sort(key=lambda entry: (entry.own is None, -entry.score))
         by_session += ((turn, -entry.of_session, top, entry) for turn, entry in enumerate(entries))
     by_session.sort(key=lambda row: row[:3])

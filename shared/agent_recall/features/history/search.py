@@ -23,7 +23,7 @@ from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.terms import is_vague, query_terms
 from agent_recall.ports.table import until_settled
 
-#: How many passages are ranked by keyword: at first, and while those are of too few sessions or lack the phrase.
+#: How many passages are ranked by keyword: at first, and while too few sessions, or phrases, are found.
 _POOLS = (100, 400, 2000)
 _BY_MEANING = 40
 #: BM25's b. Lower than for memories, since long passages are also held back on their own account.

@@ -164,7 +164,7 @@ class Indexer:
         return time.monotonic() > self._busy_until and self._embed()
 
     def _embed(self) -> bool:
-        """The lock is free while the model runs, so what was embedded is checked again before it is written."""
+        """The lock is free while the model runs, so what was embedded is checked again afterwards."""
         if self._embedder.state.status != "ready":
             return False
         try:

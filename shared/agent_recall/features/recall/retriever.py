@@ -67,8 +67,10 @@ class Retriever:
         now: datetime | None = None,
         by_meaning: int | None = None,
     ) -> Retrieved:
-        """`depth` candidates by keyword, and as many `by_meaning`. Of the latest changes, `unindexed` are searched
-        if the index does not show them yet. With `now`, dates in the query are understood."""
+        """`depth` candidates by keyword, and as many `by_meaning`. With `now`, dates are understood.
+
+        Of the latest changes, `unindexed` are searched if the index does not show them yet.
+        """
         if dates := now and mentioned(query, now):
             rest = query_terms(dates.rest)
             terms = {term: weight * (1 if term in rest else _DATE_WORDS) for term, weight in terms.items()}
