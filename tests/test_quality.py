@@ -17,6 +17,6 @@ def test_the_hook_finds_the_right_memory_and_otherwise_stays_silent():
             plain.add(folder, best_three)
 
     assert mean(plain.right["right"]) >= 0.88
-    assert mean(tally.right["right"]) >= 0.84
-    assert mean(tally.right["silent"]) >= 0.86
+    assert mean(tally.right["right"]) >= 0.82
+    assert mean(tally.right["silent"]) >= 0.88
     assert median(tally.sizes) <= 300

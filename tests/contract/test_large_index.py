@@ -32,7 +32,7 @@ def test_the_nearest_of_many_vectors_are_found_under_a_filter_also_after_removal
 
     def check(index, live):
         for number in range(0, 300, 30):
-            exact = [n for n in np.argsort(-(rows @ rows[number])) if n % 7 and n in live][:3]
+            exact = [n for n in np.argsort(-(rows @ rows[number])).tolist() if n % 7 and n in live][:3]
             found = {int(hit.id) for hit in index.by_vector(documents[number].vector, MINE, 10, [])}
             assert set(exact) <= found <= {n for n in live if n % 7}
 

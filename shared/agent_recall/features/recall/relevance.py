@@ -12,11 +12,11 @@ from operator import mul
 from agent_recall.features.recall.ranking import NOISE, Ranked
 
 _HIT_WITH_VECTORS = (-3.2, 1.3, 2.9, -0.8, 12.3)
-_HIT_BY_KEYWORDS = (-4.1, 6.2, 3.7, -0.7, 0.0)
+_HIT_BY_KEYWORDS = (-3.6, 5.4, 4.0, -0.7, 0.0)
 _PROMPT_WITH_VECTORS = (-1.9, 3.2, -1.7, -0.8, 12.9, 2.8)
-_PROMPT_BY_KEYWORDS = (-2.3, 6.8, -1.6, -0.4, 0.0, 0.0)
+_PROMPT_BY_KEYWORDS = (-1.9, 6.4, -1.7, -0.4, 0.0, 0.0)
 #: The least odds at which a prompt gets anything, and a hit beyond the first few is added.
-_PROMPT_BAR, _HIT_BAR = 0.47, 0.17
+_PROMPT_BAR, _HIT_BAR = 0.6, 0.17
 #: Which memory a paraphrase means is often unclear, so this many of the best are given on the prompt's odds.
 _FIRST_FEW = 5
 #: The weights were fitted on stores of up to this size, and say nothing of larger ones.
@@ -26,7 +26,8 @@ _SHARE_OF_BEST = 0.55
 
 
 def signals(entry: Ranked) -> tuple[float, ...]:
-    evidence = log1p(sum(entry.matched.values()))
+    # Any two Chinese texts share some characters, however rare those are in a store that is mostly English.
+    evidence = log1p(sum(weight for term, weight in entry.matched.items() if term.isascii() or len(term) > 1))
     return 1, evidence, entry.coverage, log(min(max(entry.field, 1), _LARGEST_FIELD)), entry.closeness or 0
 
 
