@@ -37,7 +37,9 @@ def on_moto() -> Iterator[dict[str, str]]:
 def deploy(name: str = "bench") -> Deployment:
     client("s3").create_bucket(Bucket=name)
     queue = client("sqs").create_queue(QueueName=name)["QueueUrl"]
-    names = dict.fromkeys(["table", "bucket", "state_machine", "indexer", "search_address"], name)
+    names = dict.fromkeys(
+        ["table", "bucket", "state_machine", "indexer", "search_address", "key_secret"], name
+    )
     rest = {
         "queue_url": queue,
         "dead_queue_url": queue,
