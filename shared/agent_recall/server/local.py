@@ -1,8 +1,10 @@
 """The server as one process on one machine."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import socket
 import sys
 import threading
@@ -43,6 +45,8 @@ from agent_recall.server.settings import Settings
 from agent_recall.server.wiring import Ports, build_services
 
 log = logging.getLogger(__name__)
+#: glibc's M_ARENA_MAX.
+_MOST_HEAPS = -8
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +75,9 @@ class LocalServer:
 @contextmanager
 def running(settings: Settings, prepare: Callable[[LocalServer], None]) -> Iterator[LocalServer]:
     """`prepare` runs before the first request is answered."""
+    if platform.libc_ver()[0] == "glibc":
+        # Each thread would get a heap of its own, and keep what its largest request needed.
+        ctypes.CDLL(None).mallopt(_MOST_HEAPS, 2)
     with ExitStack() as stack:
         stack.enter_context(_alone(settings))
         listener = stack.enter_context(_listen(settings))

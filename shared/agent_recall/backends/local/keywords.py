@@ -27,7 +27,7 @@ class KeywordIndex:
         folder.mkdir(parents=True, exist_ok=True)
         self._index = Index(self._schema, str(folder))
         self._index.config_reader("manual")
-        self._writer = self._index.writer(heap_size=40_000_000, num_threads=1)
+        self._writer = self._index.writer(heap_size=20_000_000, num_threads=1)
 
     def write(self, put: Sequence[Document], remove: Sequence[str]) -> None:
         known = self._index.searcher().doc_freq

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _STATE, _REBUILD = Key("SYSTEM", "INDEX"), Key("SYSTEM", "REBUILD")
-_KEYWORD_BATCH, _VECTOR_BATCH = 3000, 64
+_KEYWORD_BATCH, _VECTOR_BATCH = 1500, 64
 #: So few changes get their vectors at once, and are never found by keywords alone.
 _TRICKLE = 16
 _BULK, _CALM_SECONDS = 300, 2
