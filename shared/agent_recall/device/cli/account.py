@@ -6,7 +6,7 @@ import time
 import webbrowser
 from contextlib import suppress
 from typing import Annotated
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import typer
 
@@ -30,10 +30,6 @@ def ask_secret(prompt: str, *, twice: bool = False) -> str:
     if not (line := sys.stdin.readline().rstrip("\r\n")):
         raise home.DeviceError(f"{prompt}: there is no terminal to ask on, so pass it on stdin.")
     return line
-
-
-def is_loopback(url: str) -> bool:
-    return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
 
 
 def root_of(address: str) -> str:
@@ -75,7 +71,7 @@ def login(
     url = root_of(url)
     anonymous = Transport(url, "", timeout=20)
     anonymous.request("GET", "/health")
-    if url.startswith("http:") and not is_loopback(url):
+    if url.startswith("http:") and not choices.is_loopback(url):
         note("This address has no TLS: your token and memories will cross the network unencrypted.")
     if email:
         anonymous.request("POST", "/api/auth/login", {"email": email, "password": ask_secret("Password")})
@@ -86,7 +82,7 @@ def login(
     account = Client(url, secret).request("GET", "/api/auth/me")["user"]
     if capture is None:
         question = "Send this server your prompts, answers and tool calls, so that sessions are summarised?"
-        capture = typer.confirm(question, default=True) if on_terminal() else is_loopback(url)
+        capture = typer.confirm(question, default=True) if on_terminal() else choices.is_loopback(url)
     if transcripts is None and on_terminal():
         question = (
             "Also send it whole transcripts, with tool output and attachments, to search them anywhere?"

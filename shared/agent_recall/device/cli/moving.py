@@ -10,11 +10,12 @@ from typing import Annotated, Any
 import typer
 
 from agent_recall.device import home, spool
-from agent_recall.device.cli.account import ask_secret, is_loopback, root_of, save_server
+from agent_recall.device.cli.account import ask_secret, root_of, save_server
 from agent_recall.device.cli.host import local_owner_token
 from agent_recall.device.cli.output import counted, note, report
 from agent_recall.device.cli.shared import AsJson, here
 from agent_recall.device.client import ApiError, Client
+from agent_recall.device.history.choices import is_loopback
 from agent_recall.device.home import DeviceError
 from agent_recall.kernel.files import write_atomically
 

@@ -24,7 +24,7 @@ def change(name: str, add: list[str] | None = None, remove: list[str] | None = N
     home.write({"format": 1, **home.read(FILE), name: entries}, FILE)
 
 
-def is_near(url: str) -> bool:
+def is_loopback(url: str) -> bool:
     return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
 
 
@@ -42,7 +42,7 @@ def chosen_mode(url: str) -> str | None:
 
 
 def mode(url: str) -> str:
-    return chosen_mode(url) or ("manual" if is_near(url) else "off")
+    return chosen_mode(url) or ("manual" if is_loopback(url) else "off")
 
 
 def set_mode(url: str, chosen: str) -> None:

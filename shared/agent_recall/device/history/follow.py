@@ -59,7 +59,7 @@ def _watch(client: Client, stop: threading.Event) -> None:
 
     present = list(filter(os.path.isdir, roots))
     # Each import of a remote server costs money, so changes gather for longer.
-    gather = 1000 if choices.is_near(client.url) else 15_000
+    gather = 1000 if choices.is_loopback(client.url) else 15_000
     changes = watchfiles.watch(
         *(present or [home.path("state")]),
         watch_filter=None,

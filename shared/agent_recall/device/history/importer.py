@@ -28,7 +28,7 @@ from agent_recall.device.sources.parser import Record
 #: What a file can do to a reader. `Unreachable` is an OSError too, and must pass.
 UNREADABLE = (OSError, ValueError, LookupError, TypeError, RecursionError, sqlite3.Error, zstandard.ZstdError)
 #: These depend on more than the file, so it is looked at again each time.
-_PASSING = ("excluded", "disabled", "paused", "changing", "unreadable")
+_PASSING = ("excluded", "disabled", "paused", "changing")
 
 
 @dataclass(slots=True)
@@ -76,10 +76,10 @@ class _Unit:
 
 
 @contextmanager
-def importing(client: Client, options: Options, *, wait: bool = True) -> Iterator["Importer"]:
+def importing(client: Client, options: Options) -> Iterator["Importer"]:
     choices.require_upload(client.url)
     account = client.request("GET", "/api/auth/me")["user"]["id"]
-    with ledger_of(account, wait=wait) as ledger, ThreadPoolExecutor(1) as sending:
+    with ledger_of(account) as ledger, ThreadPoolExecutor(1) as sending:
         yield Importer(client, ledger, Courier(client, sending), options)
 
 

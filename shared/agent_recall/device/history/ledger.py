@@ -50,10 +50,10 @@ class Ledger:
 
 
 @contextmanager
-def ledger_of(account: str, *, wait: bool = True) -> Iterator[Ledger]:
-    """One import runs at a time. With `wait=False`, raises BlockingIOError while another does."""
+def ledger_of(account: str) -> Iterator[Ledger]:
+    """One import runs at a time."""
     path = Path(home.path("state", f"history-{digest(account)[:16]}.db"))
-    with Lock(home.path("state", "import.lock"), wait=wait):
+    with Lock(home.path("state", "import.lock"), wait=True):
         try:
             with closing(sqlite3.connect(path)) as connection:
                 connection.executescript(_SCHEMA)

@@ -3,10 +3,10 @@
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from agent_recall.device import home
 from agent_recall.device.client import ApiError, Client, Unreachable
+from agent_recall.device.history.choices import is_loopback
 from agent_recall.kernel.ids import digest
 
 _FILE = ("state", "runner.json")
@@ -23,7 +23,7 @@ class Server:
 
     @property
     def is_near(self) -> bool:
-        return urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
+        return is_loopback(self.url)
 
 
 def current_server() -> Server | None:
