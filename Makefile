@@ -23,7 +23,7 @@ check: .venv/.dev
 programs: .venv/.dev
 	npm install --prefix .tools/programs --silent --no-audit --no-fund --no-package-lock \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 aws-cdk@2.1149.0 \
-		opencode-ai@1.19.5 @mariozechner/pi-coding-agent@0.73.1
+		opencode-ai@1.19.5 @mariozechner/pi-coding-agent@0.73.1 axe-core@4.14.1
 	test -d $(CONDA) || micromamba create --quiet --yes --prefix $(CONDA) --channel conda-forge \
 		opensearch=3.5.0 python=3.13
 	PATH="$$PATH:$(CONDA)/bin" $(BIN)/python -m layers.build arm64 x86_64

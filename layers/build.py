@@ -26,7 +26,7 @@ _PACKAGE = ROOT / "shared" / "agent_recall"
 _LOCAL_ONLY = {
     _PACKAGE / name
     for name in (
-        *("__main__.py", "device", "backends/local"),
+        *("__main__.py", "device", "backends/local", "server/demo"),
         *(f"backends/models/{module}.py" for module in ("bert", "cross_encoder", "in_process", "onnx")),
         *(f"server/{module}.py" for module in ("background", "local", "local_store", "owner", "settings")),
     )
@@ -46,7 +46,8 @@ def layer(architecture: str) -> Path:
 
 
 def code() -> Path:
-    sources = [*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.html"), *(ROOT / "functions").glob("*.py")]
+    ours = (file for file in _PACKAGE.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    sources = [*ours, *(ROOT / "functions").glob("*.py")]
     return _built(_BUILDS / f"code-{_fingerprint(sorted(sources))}", _copy_code)
 
 

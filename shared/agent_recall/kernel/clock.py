@@ -1,6 +1,7 @@
 """Time. Stored times are stamps: ISO 8601 in UTC, of one width, so that they sort as text."""
 
-from datetime import UTC, datetime, timedelta
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
 MINUTE = 60
@@ -19,6 +20,17 @@ def to_stamp(moment: datetime) -> str:
 @lru_cache(maxsize=4096)
 def to_seconds(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
+
+
+def zone_named(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    try:
+        if offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", name):
+            return timezone(timedelta(hours=int(offset[2]), minutes=int(offset[3])) * int(f"{offset[1]}1"))
+        return UTC if name.upper() == "UTC" else ZoneInfo(name)
+    except (ValueError, LookupError, OSError):
+        raise ValueError("should be a time zone, such as Europe/Berlin or +05:30") from None
 
 
 class Clock:

@@ -12,6 +12,9 @@ LONGEST_TEXT = 1_000_000
 FILE_MARK = "agent-recall-file:"
 FILE_REFERENCE = re.compile(rf"{FILE_MARK}([0-9a-f]{{64}})")
 
+#: The agents that a session can be migrated to.
+RECEIVERS = ("claude-code", "codex", "opencode", "pi")
+
 #: Sources that are faces of one program, which can resume each other's sessions.
 _CLIENTS = {"claude-desktop": "claude-code", "codex-cli": "codex", "codex-desktop": "codex"}
 #: A sub-agent's id is so short in these that it is unique only under its parent.

@@ -20,6 +20,8 @@ from agent_recall.features.models.service import ModelService
 from agent_recall.features.moving import routes as moving
 from agent_recall.features.moving.parts import all_parts
 from agent_recall.features.moving.service import MovingService
+from agent_recall.features.preferences import routes as preferences
+from agent_recall.features.preferences.service import PreferenceService
 from agent_recall.features.projects import routes as projects
 from agent_recall.features.recall import routes as recall
 from agent_recall.features.recall.log import RecallLogger
@@ -31,7 +33,8 @@ from agent_recall.features.runners import routes as runners
 from agent_recall.features.runners.service import RunnerService
 from agent_recall.ports.chat import Endpoint
 from agent_recall.ports.reranker import Reranker
-from agent_recall.server import checks, mcp, pages, system
+from agent_recall.server import checks, mcp, system
+from agent_recall.server.console.lazy import LazyConsole
 from agent_recall.server.errors import handle_errors
 from agent_recall.server.gate import Gate
 from agent_recall.server.history_wiring import add_history
@@ -66,13 +69,15 @@ def create_app(services: Services, options: Options, listening_on: str = "127.0.
         RecallService(services[MemorySearch], services[MemoryService], services[RecallLogger], reranking)
     )
     add_history(services)
+    services.add(PreferenceService(ports.table))
     services.add(MovingService(all_parts(services, ports.table)))
     app.state.services = services
     app.state.checks, app.state.mcp_url = checks.CHECKS, None
     # Routes are tried in order: those that agents wait for come first, and fixed paths before `/{id}`.
     features = (recall, capture, history, memories, projects, accounts, runners, models, rerank, moving)
-    for face in (*features, mcp, system, checks, pages):
+    for face in (*features, preferences, mcp, system, checks):
         app.include_router(face.router)
+    app.router.default = LazyConsole(app)
     app.add_route("/mcp", mcp.McpEndpoint(), methods=["POST"])  # type: ignore[arg-type]
     app.add_middleware(Gate, services=services, public_url=options.public_url, listening_on=listening_on)
     handle_errors(app)

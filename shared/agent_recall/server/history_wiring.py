@@ -8,6 +8,7 @@ from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.history.export import Exporter
 from agent_recall.features.history.forgetting import Forgetting
 from agent_recall.features.history.intake import Intake
+from agent_recall.features.history.overview import Digests
 from agent_recall.features.history.recent import Recent
 from agent_recall.features.history.search import HistorySearch
 from agent_recall.features.history.selection import Selector
@@ -34,6 +35,7 @@ def add_history(services: Services) -> None:
         history,
         search,
         usage,
+        Digests(table),
         Recent(table, clock),
         Intake(table, ports.blobs, store, projects, usage, clock, services[CaptureService].summarise_again),
         Exporter(table, store, history),

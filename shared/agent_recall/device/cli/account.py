@@ -121,9 +121,13 @@ def logout() -> None:
 
 @app.command("open")
 def open_console() -> None:
-    """Open the server's page in a browser, signed in."""
+    """Open the console in a browser, signed in."""
     link = Client().request("POST", "/api/auth/link")["url"]
     say(link)
+    show_in_browser(link)
+
+
+def show_in_browser(link: str) -> None:
     has_screen = sys.platform != "linux" or any(
         map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
     )

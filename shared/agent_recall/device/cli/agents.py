@@ -1,7 +1,6 @@
 """Commands that tie agents to the server."""
 
 import os
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -48,9 +47,7 @@ def connect(names: Names = None, yes: Yes = False) -> None:
 def _keep_server_for_agents() -> None:
     """Agents may be started without this shell's variables, and while the server is away."""
     from agent_recall.device.cli.account import save_server
-    from agent_recall.device.client import ApiError, Unreachable
-    from agent_recall.device.clients.base import PROFILE
-    from agent_recall.device.tool_list import catalogue
+    from agent_recall.device.clients import fetch_tools
 
     settings = home.read(home.SETTINGS)
     url, token = home.server(settings)
@@ -60,9 +57,7 @@ def _keep_server_for_agents() -> None:
         )
     if url != settings.get("url") or not settings.get("token"):
         save_server(url, token)
-    with suppress(ApiError, Unreachable):
-        catalogue(PROFILE)
-    return None
+    return fetch_tools()
 
 
 @app.command()

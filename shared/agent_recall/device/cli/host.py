@@ -30,8 +30,46 @@ _DRAIN_SECONDS = 30
 
 
 @app.command()
-def serve(host: Host = None, port: Port = None) -> None:
+def serve(
+    host: Host = None,
+    port: Port = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Show a sample project, in a throwaway store.")
+    ] = False,
+) -> None:
     """Run the server on this machine."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt, typer.Abort):
+        (_serve_demo if demo else _serve)(host, port)
+
+
+def _serve_demo(host: str | None, port: int | None) -> None:
+    """It has no runner and gives this device no token, so nothing of the user's is read or changed."""
+    import socket
+    import tempfile
+
+    from agent_recall.server.demo.seed import seed
+    from agent_recall.server.local import running
+    from agent_recall.server.settings import Settings
+
+    with tempfile.TemporaryDirectory(prefix="agent-recall-demo-") as folder:
+        settings = Settings.load(Path(folder), host=host, port=port)
+        if port is None:
+            try:
+                socket.create_server((settings.host, settings.port)).close()
+            except OSError:  # Most likely the user's real server has it.
+                settings.port = 0
+        with running(settings, lambda _: None) as server:
+            seed(server.services)
+            say(f"The demo is running at {server.public_url}. Ctrl-C stops it, and removes its data.")
+            say(f"Sign in (this link works once): {server.sign_in_link()}")
+            if on_terminal():
+                account.show_in_browser(server.sign_in_link())
+            while True:
+                threading.Event().wait(_DRAIN_SECONDS)
+
+
+def _serve(host: str | None, port: int | None) -> None:
     from agent_recall.device.runner import build_runner
     from agent_recall.server.local import running
     from agent_recall.server.settings import Settings
@@ -41,9 +79,7 @@ def serve(host: Host = None, port: Port = None) -> None:
     held = MemoryHandler(1000, flushLevel=logging.ERROR, target=logging.StreamHandler())
     logging.basicConfig(level=logging.ERROR, handlers=[held])
     logging.getLogger("agent_recall").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
-        suppress(KeyboardInterrupt, typer.Abort),
         running(settings, _enrol_device) as server,
         build_runner().beside(server.url),
     ):

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -146,24 +146,10 @@ def _tell(outcome: "Report", *, as_json: bool) -> None:
 def list_sources(as_json: AsJson = False) -> None:
     """List the agents that can be imported, and how many files each has here."""
     from agent_recall.device.history import discovery
-    from agent_recall.device.sources import SOURCES
     from agent_recall.device.sources.machine import Machine
 
-    enabled = [source.name for source in discovery.enabled()]
     with Machine() as machine:
-        rows: list[dict[str, Any]] = [
-            {
-                "name": source.name,
-                "title": source.title,
-                "enabled": source.name in enabled,
-                "files": sum(1 for file in source.files(machine) if source.name != "codex-desktop"),
-                "folders": [place.root for place in source.places(machine)],
-                "abilities": [*source.abilities, *(["receive"] if source.write else [])],
-            }
-            for source in sorted(
-                SOURCES.values(), key=lambda source: (source.name not in enabled, source.name)
-            )
-        ]
+        rows = discovery.overview(machine)
     lines = [
         f"{row['name']:<15}{'on' if row['enabled'] else 'off':<4}{row['files'] or '-':>6}  "
         f"{row['folders'][0]}"
@@ -181,49 +167,38 @@ def list_sources(as_json: AsJson = False) -> None:
 @app.command()
 def enable(names: Names) -> None:
     """Import these sources too."""
-    _switch(names, "enabled", "disabled")
+    _switch(names, on=True)
     say("Enabled. Next: agent-recall history import")
 
 
 @app.command()
 def disable(names: Names) -> None:
     """Stop importing these sources. What was imported stays."""
-    _switch(names, "disabled", "enabled")
+    _switch(names, on=False)
     say("Disabled. What was imported stays.")
 
 
-def _switch(names: list[str], into: str, out_of: str) -> None:
+def _switch(names: list[str], *, on: bool) -> None:
     from agent_recall.device import sources
 
-    chosen = [sources.named(name).name for name in names]
-    choices.change(into, add=chosen)
-    choices.change(out_of, remove=chosen)
-
-
-def _spellings(folders: list[str]) -> list[str]:
-    """A client may have recorded a folder with its links resolved, or not."""
-    return [
-        spell(os.path.expanduser(folder))
-        for folder in folders
-        for spell in (os.path.abspath, os.path.realpath)
-    ]
+    choices.switch([sources.named(name).name for name in names], on=on)
 
 
 @app.command()
 def exclude(folders: Folders) -> None:
     """Import no session that was started in or below these folders."""
-    choices.change("excluded", add=_spellings(folders))
+    choices.change("excluded", add=choices.spellings(folders))
     say("Excluded. Sessions that were imported already stay until you delete them.")
 
 
 @app.command()
 def include(folders: Folders) -> None:
     """Take back an exclusion."""
-    if not set(_spellings(folders)) & set(choices.listed("excluded")):
+    if not set(choices.spellings(folders)) & set(choices.listed("excluded")):
         raise home.DeviceError(
             f"That is not excluded. These are: {', '.join(choices.listed('excluded')) or 'none'}."
         )
-    choices.change("excluded", remove=_spellings(folders))
+    choices.change("excluded", remove=choices.spellings(folders))
     say("Included.")
 
 
@@ -232,8 +207,6 @@ def upload(mode: Annotated[str | None, typer.Argument(metavar="[off|manual|auto]
     """Show or choose when this device sends transcripts to its server."""
     url = Client().url
     if mode:
-        if mode.lower() not in choices.MODES:
-            raise home.DeviceError(f"Choose from: {', '.join(choices.MODES)}.")
         choices.set_mode(url, mode.lower())
     say(_MODES[choices.mode(url)].format(url=url))
 
@@ -290,5 +263,5 @@ def offer() -> None:
     if others and typer.confirm(
         f"Also those of {', '.join(source.title for source in others)}?", default=True
     ):
-        _switch([source.name for source in others], "enabled", "disabled")
+        _switch([source.name for source in others], on=True)
     return import_history()

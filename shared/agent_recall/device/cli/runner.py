@@ -42,13 +42,13 @@ def run(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
     from agent_recall.device.runner import build_runner
-    from agent_recall.device.runner.allowance import KINDS
+    from agent_recall.device.runner.allowance import SESSION_KINDS
 
     allowance = _allowance()
     if not (allowance.is_chosen or allowance.server.is_own) and on_terminal():
-        question = f"Let {allowance.server.url} {', '.join(KINDS)} sessions in your home folder?"
+        question = f"Let {allowance.server.url} {', '.join(SESSION_KINDS)} sessions in your home folder?"
         is_agreed = typer.confirm(question, default=False)
-        allowance.change(KINDS, ["~"], allow=is_agreed)
+        allowance.change(SESSION_KINDS, ["~"], allow=is_agreed)
     note(f"{_described(allowance)}\nCtrl-C stops the runner.")
     logging.basicConfig(level=logging.ERROR, format="%(message)s")
     logging.getLogger("agent_recall").setLevel(logging.INFO)

@@ -1,11 +1,21 @@
 """The agents that `connect` can set up."""
 
-from agent_recall.device.clients.base import AgentClient
+from contextlib import suppress
+
+from agent_recall.device.client import ApiError, Unreachable
+from agent_recall.device.clients.base import PROFILE, AgentClient
 from agent_recall.device.clients.claude_code import ClaudeCode
 from agent_recall.device.clients.codex import Codex
 from agent_recall.device.home import DeviceError
+from agent_recall.device.tool_list import catalogue
 
 CLIENTS: dict[str, AgentClient] = {client.name: client for client in (ClaudeCode(), Codex())}
+
+
+def fetch_tools() -> None:
+    """The list is kept, since an agent may be started while the server is away."""
+    with suppress(ApiError, Unreachable):
+        catalogue(PROFILE)
 
 
 def named(names: list[str]) -> list[AgentClient]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from urllib.parse import urlsplit
 
 from agent_recall.device import home
@@ -22,6 +23,20 @@ def listed(name: str) -> list[str]:
 def change(name: str, add: list[str] | None = None, remove: list[str] | None = None) -> None:
     entries = [entry for entry in dict.fromkeys([*listed(name), *(add or [])]) if entry not in (remove or [])]
     home.write({"format": 1, **home.read(FILE), name: entries}, FILE)
+
+
+def switch(sources: list[str], *, on: bool) -> None:
+    change("enabled" if on else "disabled", add=sources)
+    change("disabled" if on else "enabled", remove=sources)
+
+
+def spellings(folders: list[str]) -> list[str]:
+    """A client may have recorded a folder with its links resolved, or not."""
+    return [
+        spell(os.path.expanduser(folder))
+        for folder in folders
+        for spell in (os.path.abspath, os.path.realpath)
+    ]
 
 
 def is_loopback(url: str) -> bool:
@@ -46,6 +61,8 @@ def mode(url: str) -> str:
 
 
 def set_mode(url: str, chosen: str) -> None:
+    if chosen not in MODES:
+        raise home.DeviceError(f"Choose from: {', '.join(MODES)}.")
     saved = home.read(FILE)
     modes = saved["upload"] if isinstance(saved.get("upload"), dict) else {}
     home.write({"format": 1, **saved, "upload": {**modes, "local" if is_own(url) else url: chosen}}, FILE)

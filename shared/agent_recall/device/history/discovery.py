@@ -24,6 +24,22 @@ def enabled() -> list[Source]:
     return [s for s in SOURCES.values() if s.name not in off and (s.is_default or s.name in on)]
 
 
+def overview(machine: Machine) -> list[Record]:
+    """Every source, the enabled ones first."""
+    on = [source.name for source in enabled()]
+    return [
+        {
+            "name": source.name,
+            "title": source.title,
+            "enabled": source.name in on,
+            "files": sum(1 for file in source.files(machine) if source.name != "codex-desktop"),
+            "folders": [place.root for place in source.places(machine)],
+            "abilities": [*source.abilities, *(["receive"] if source.write else [])],
+        }
+        for source in sorted(SOURCES.values(), key=lambda source: (source.name not in on, source.name))
+    ]
+
+
 def everything(machine: Machine, sources: Collection[Source]) -> Found:
     return [(source, file) for source in sources for file in source.files(machine)]
 

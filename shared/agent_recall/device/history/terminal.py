@@ -7,6 +7,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
+from agent_recall.device import home
+from agent_recall.device.history import choices
+
 #: Each with the option after which it takes a command.
 _TERMINALS = (
     ("xdg-terminal-exec",),
@@ -17,6 +20,11 @@ _TERMINALS = (
     ("alacritty", "-e"),
     ("xterm", "-e"),
 )
+_TMUX = ("tmux", "new-window")
+
+
+def installed() -> list[str]:
+    return [terminal[0] for terminal in (*_TERMINALS, _TMUX) if shutil.which(terminal[0])]
 
 
 def as_text(command: Sequence[str], folder: str | None) -> str:
@@ -51,8 +59,11 @@ def _launcher(command: Sequence[str], folder: str | None) -> list[str] | None:
             *command[1:],
         ]
     script = as_text(command, folder)
+    preferred = [t for t in (*_TERMINALS, _TMUX) if t[0] == home.read(choices.FILE).get("terminal")]
     if chosen := shlex.split(os.environ.get("AGENT_RECALL_TERMINAL", "")):
         terminals: Sequence[Sequence[str]] = [chosen]
+    elif preferred:
+        terminals = preferred
     elif sys.platform == "darwin":
         opening = (
             "on run argv",
@@ -66,7 +77,7 @@ def _launcher(command: Sequence[str], folder: str | None) -> list[str] | None:
     elif os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
         terminals = _TERMINALS
     else:
-        terminals = [("tmux", "new-window")] if os.environ.get("TMUX") else []
+        terminals = [_TMUX] if os.environ.get("TMUX") else []
     if (found := next((terminal for terminal in terminals if shutil.which(terminal[0])), None)) is None:
         return None
     return [

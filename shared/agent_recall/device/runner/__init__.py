@@ -20,5 +20,6 @@ def build_runner() -> "Runner":
 def _run(kind: str, work: "Work") -> Any:
     """An idle server does not hold the sources in memory."""
     from agent_recall.device.history import jobs
+    from agent_recall.device.runner import settings
 
-    return jobs.HANDLERS[kind](work)
+    return {**jobs.HANDLERS, "settings": settings.handle}[kind](work)

@@ -9,7 +9,8 @@ from pathlib import Path
 from agent_recall.device import home
 from agent_recall.device.runner.enrolment import Server
 
-KINDS = ("import", "migrate", "restore", "resume")
+SESSION_KINDS = ("import", "migrate", "restore", "resume")
+KINDS = (*SESSION_KINDS, "settings")
 _FILE = "allowed.json"
 
 

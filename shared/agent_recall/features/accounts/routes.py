@@ -106,19 +106,7 @@ def register_client(
     draft: ClientDraft, scope: CallerScope, tokens: Tokens, request: Request
 ) -> RegisteredClient:
     """A token that reaches memory only, with an MCP configuration for each transport."""
-    issued = tokens.issue(scope, TokenDraft(name=draft.name, rights="write"), "CLIENT")
-    base_url, secret = request.state.base_url, issued.secret
-    variables = {"AGENT_RECALL_URL": base_url, "AGENT_RECALL_TOKEN": secret}
-    stdio = {"command": "agent-recall", "args": ["mcp"], "env": variables}
-    remote = {"type": "http", "url": f"{base_url}/mcp", "headers": {"Authorization": f"Bearer {secret}"}}
-    return RegisteredClient(
-        client=issued.token,
-        secret=secret,
-        base_url=base_url,
-        config={"mcpServers": {"agent-recall": stdio}},
-        remote_url=f"{base_url}/mcp",
-        remote_config={"mcpServers": {"agent-recall": remote}},
-    )
+    return tokens.register_client(scope, draft, request.state.base_url)
 
 
 @router.get("/api/mcp/clients")

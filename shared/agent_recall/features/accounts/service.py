@@ -44,7 +44,7 @@ class AccountService:
     def __init__(self, table: Table, clock: Clock, *, open_signup: bool) -> None:
         self._table = table
         self._clock = clock
-        self._open_signup = open_signup
+        self.open_signup = open_signup
 
     def owner(self) -> Scope:
         """The owner's Scope, for whoever can open the store itself. The first call creates the owner."""
@@ -55,7 +55,7 @@ class AccountService:
         return Scope(self._table.get_many([_OWNER])[_OWNER].data["user"])
 
     def register(self, registration: Registration) -> User:
-        if not self._open_signup:
+        if not self.open_signup:
             raise Forbidden(
                 "Sign-up is off. Ask this server's owner for an account; "
                 "the owner can also start it with AGENT_RECALL_SIGNUP=on."

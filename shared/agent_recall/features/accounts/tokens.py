@@ -5,7 +5,13 @@ from dataclasses import replace
 from typing import Literal
 
 from agent_recall.features.accounts.bearers import scope_of_token, secret_key
-from agent_recall.features.accounts.models import IssuedToken, Token, TokenDraft
+from agent_recall.features.accounts.models import (
+    ClientDraft,
+    IssuedToken,
+    RegisteredClient,
+    Token,
+    TokenDraft,
+)
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.ids import digest, new_id
@@ -36,6 +42,21 @@ class TokenService:
             Put(Item(_key(scope, kind, token.id), token.model_dump(by_alias=False) | {"lookup": lookup})),
         )
         return IssuedToken(token=token, secret=secret)
+
+    def register_client(self, scope: Scope, draft: ClientDraft, base_url: str) -> RegisteredClient:
+        issued = self.issue(scope, TokenDraft(name=draft.name, rights="write"), "CLIENT")
+        secret = issued.secret
+        variables = {"AGENT_RECALL_URL": base_url, "AGENT_RECALL_TOKEN": secret}
+        stdio = {"command": "agent-recall", "args": ["mcp"], "env": variables}
+        remote = {"type": "http", "url": f"{base_url}/mcp", "headers": {"Authorization": f"Bearer {secret}"}}
+        return RegisteredClient(
+            client=issued.token,
+            secret=secret,
+            base_url=base_url,
+            config={"mcpServers": {"agent-recall": stdio}},
+            remote_url=f"{base_url}/mcp",
+            remote_config={"mcpServers": {"agent-recall": remote}},
+        )
 
     def list(self, scope: Scope, kind: Kind = "TOKEN") -> list[Token]:
         scope.require("all")

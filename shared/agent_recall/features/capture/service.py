@@ -1,10 +1,11 @@
 """Stores each hook event once, and has a session summarised when it ends or goes idle."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from agent_recall.features.capture import activity
 from agent_recall.features.capture.models import HookEvent, Skipped
 from agent_recall.features.capture.summary import summarise
 from agent_recall.features.memories.fields import Speaker
@@ -88,6 +89,12 @@ class CaptureService:
             self._orchestrator.start(SUMMARISE, _job(scope, event.session_id))
         return outcome
 
+    def senders(self, scope: Scope) -> list[activity.Sender]:
+        return activity.senders(self._table, scope)
+
+    def summaries(self, scope: Scope, session_id: str, clients: Iterable[str | None]) -> list[Memory]:
+        return self._store.latest(scope.user_id, (_summary_id(client, session_id) for client in clients))
+
     def summarise_again(self, scope: Scope) -> None:
         """The scope's session, if its hooks captured anything."""
         if scope.session_id and self._table.get(session_key(scope.user_id, scope.session_id)):
@@ -113,7 +120,9 @@ class CaptureService:
                 if observation.session_id
                 else []
             )
-            self._store.commit(scope.user_id, [Change(head, observation)], *timers)
+            device = scope.workspace.device if scope.workspace else None
+            heard = Put(activity.mark(scope, "event", device, scope.client, observation.updated_at))
+            self._store.commit(scope.user_id, [Change(head, observation)], heard, *timers)
         memory = self._memories.present(scope, [head.memory or observation])[0]
         return SavedMemory(memory=memory, deduped=head.memory is not None)
 
@@ -122,7 +131,7 @@ class CaptureService:
         return Put(Item(key, _job(scope, session_id), gsi1=Key("DUE#idle", self._clock.stamp(seconds))))
 
     def _summarise(self, owner: str, client: str | None, session_id: str) -> None:
-        chain_id = derived_id("summary", client, session_id)
+        chain_id = _summary_id(client, session_id)
         head = self._store.head(owner, chain_id)
         if head.is_tombstone or (head.memory and head.memory.version > 1):
             return  # Someone has forgotten or corrected it, and that stands.
@@ -156,6 +165,10 @@ class CaptureService:
             updated_at=self._clock.stamp(),
         )
         self._store.commit(owner, [Change(head, summary)])
+
+
+def _summary_id(client: str | None, session_id: str) -> str:
+    return derived_id("summary", client, session_id)
 
 
 def _job(scope: Scope, session_id: str) -> dict[str, str | None]:

@@ -44,7 +44,8 @@ class Deletion:
         seen = self._table.get(key(owner, name))
         if seen is None or "weeks" not in seen.data or not seen.data.get("deleted"):
             return
-        self._table.batch(delete=[rollups.key(owner, week, name) for week in seen.data["weeks"]])
+        self._table.batch(delete=(spent := [rollups.key(owner, week, name) for week in seen.data["weeks"]]))
+        self._table.batch(put=rollups.outdated_digests(spent))
         self._blobs.delete_folder(folder(owner, name))
         for child in self._store.children(owner, name):
             self.delete(owner, child.id)

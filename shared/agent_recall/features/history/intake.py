@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
+from agent_recall.features.capture import activity
 from agent_recall.features.history import rollups
 from agent_recall.features.history.header import Header, header_of, key, reindexing
 from agent_recall.features.history.portable import Outcome, Piece, PortableSession, Spend
@@ -34,7 +35,7 @@ from agent_recall.ports.table import (
     until_settled,
 )
 
-_ROLLUPS_IN_A_COMMIT = 50
+_ROLLUPS_IN_A_COMMIT = 35
 
 
 @dataclass(slots=True)
@@ -128,6 +129,10 @@ class Intake:
             raise TooLarge(
                 "A session names too many models, or spans too many years, to be stored."
             ) from None
+        stored = (pieces[place] for place, outcome in outcomes.items() if outcome == "stored" and not moved)
+        if senders := {(p.environment, client_of(p.source)) for p in stored if p.device}:
+            now = self._clock.stamp()
+            self._table.batch(put=[activity.mark(scope, "transcript", *sender, now) for sender in senders])
         reports = sorted((piece.quota.at, place) for place, piece in enumerate(pieces) if piece.quota)
         for client, piece in {client_of(pieces[place].source): pieces[place] for _, place in reports}.items():
             if piece.quota:
@@ -176,6 +181,7 @@ class Intake:
         revision.apply(piece, project)
         counted = self._count(batch, piece, before, revision)
         writes: list[Put | Delete] = [Put.over(seen, header.item(owner)), *counted[:_ROLLUPS_IN_A_COMMIT]]
+        writes += map(Put, rollups.outdated_digests(write.key for write in writes[1:]))
         start = revision.changed_from
         if header_of(seen) is None or own_labels(before) != own_labels(header):
             start = 0
@@ -214,7 +220,7 @@ class Intake:
         if blobs:
             self._blobs.put_many(blobs)
         try:
-            self._table.transact(*(write for plan in plans for write in plan.writes))
+            self._table.transact(*{write.key: write for plan in plans for write in plan.writes}.values())
         except ConditionFailed:  # An attachment may be the winner's too.
             self._blobs.delete([path for path in blobs if "/files/" not in path])
             raise
@@ -223,6 +229,8 @@ class Intake:
             put=[write.item for write in later if isinstance(write, Put)],
             delete=[write.key for write in later if isinstance(write, Delete)],
         )
+        if later:
+            self._table.batch(put=rollups.outdated_digests(write.key for write in later))
         self._blobs.delete([path for plan in plans for path in plan.revision.obsolete()])
         for header in (plan.revision.header for plan in plans if plan.has_new_undone):
             self._summarise_again(
@@ -261,13 +269,14 @@ def _is_own(batch: _Batch, spend: Spend, name: str) -> bool:
 def _groups(plans: Sequence[_Plan]) -> Iterator[list[_Plan]]:
     """As many sessions as one transaction takes."""
     group: list[_Plan] = []
-    count = size = 0
+    keys, size = set[Key](), 0
     for plan in plans:
         own = sum(check_item(write.item) if isinstance(write, Put) else 300 for write in plan.writes)
-        if group and (count + len(plan.writes) > MAX_TRANSACTION_ITEMS or size + own > MAX_TRANSACTION_BYTES):
+        touched = {write.key for write in plan.writes}
+        if group and (len(keys | touched) > MAX_TRANSACTION_ITEMS or size + own > MAX_TRANSACTION_BYTES):
             yield group
-            group, count, size = [], 0, 0
+            group, keys, size = [], set(), 0
         group.append(plan)
-        count, size = count + len(plan.writes), size + own
+        keys, size = keys | touched, size + own
     if group:
         yield group

@@ -1,25 +1,14 @@
 """Days, as the caller's time zone has them."""
 
-import re
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import date, datetime, time, timedelta
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
 
-from agent_recall.kernel.clock import to_seconds
+from agent_recall.kernel.clock import to_seconds, zone_named
 from agent_recall.kernel.schema import AnyCase, Schema, Stamp, text
 
-_DAYS = {"today": 1, "7d": 7, "30d": 30}
-
-
-def zone_named(name: str) -> tzinfo:
-    try:
-        if offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", name):
-            return timezone(timedelta(hours=int(offset[2]), minutes=int(offset[3])) * int(f"{offset[1]}1"))
-        return UTC if name.upper() == "UTC" else ZoneInfo(name)
-    except (ValueError, LookupError, OSError):
-        raise ValueError("should be a time zone, such as Europe/Berlin or +05:30") from None
+PERIOD_DAYS = {"today": 1, "7d": 7, "30d": 30}
 
 
 def _checked(name: str) -> str:
@@ -47,8 +36,8 @@ class Period(Schema):
         if self.day:
             starts.append(midnight(self.day, 0))
             ends.append(midnight(self.day, 1))
-        if self.period in _DAYS:
-            starts.append(midnight(now.astimezone(zone).date(), 1 - _DAYS[self.period]))
+        if self.period in PERIOD_DAYS:
+            starts.append(midnight(now.astimezone(zone).date(), 1 - PERIOD_DAYS[self.period]))
         return max(starts, default=None), min(ends, default=None)
 
 

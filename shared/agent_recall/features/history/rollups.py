@@ -37,6 +37,12 @@ def key(owner: str, week: int, name: str) -> Key:
     return Key(f"SPENT#{owner}", f"{week:06}#{name}")
 
 
+def outdated_digests(rollups: Iterable[Key]) -> list[Item]:
+    """Written with or after the roll-ups, these blanks have the workbench add up their weeks again."""
+    weeks = {Key(name.pk.replace("SPENT#", "WEEKS#", 1), name.sk[:6]) for name in rollups}
+    return list(map(Item, weeks))
+
+
 @lru_cache(maxsize=4096)
 def claim_key(owner: str, request: str) -> Key:
     name = sha256(request.encode()).hexdigest()[:32]

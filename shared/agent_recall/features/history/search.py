@@ -9,7 +9,6 @@ from agent_recall.features.history.context import Scored, in_context, promising
 from agent_recall.features.history.header import KIND, Header
 from agent_recall.features.history.hits import Hits, Question
 from agent_recall.features.history.models import Found, Hit, ScoredSession, SearchRequest, SessionFilter
-from agent_recall.features.history.period import zone_named
 from agent_recall.features.history.selection import Selection, Selector
 from agent_recall.features.history.service import HistoryService
 from agent_recall.features.history.store import HistoryStore
@@ -17,7 +16,7 @@ from agent_recall.features.indexing.models import Ref
 from agent_recall.features.recall.ranking import rank
 from agent_recall.features.recall.retriever import Retrieved, Retriever
 from agent_recall.features.rerank.service import DEPTH, RerankService
-from agent_recall.kernel.clock import Clock
+from agent_recall.kernel.clock import Clock, zone_named
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.terms import is_vague, query_terms

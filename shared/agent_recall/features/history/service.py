@@ -115,7 +115,7 @@ class HistoryService:
         def read(header: Header) -> SessionPage:
             start, messages, size = int(request.cursor or 0), [], 0
             for position, stored in islice(self._store.messages(scope.user_id, header, start), request.limit):
-                messages.append(_message(header, position, stored))
+                messages.append(message_of(header, position, stored))
                 if (size := size + len(stored["text"].encode())) > _PAGE:
                     break
             end = start + len(messages)
@@ -202,7 +202,7 @@ class HistoryService:
         return bool(self._table.count(f"LIST#{scope.user_id}#{KIND}#{project_id}", index="gsi2"))
 
 
-def _message(header: Header, position: int, stored: Stored) -> Message:
+def message_of(header: Header, position: int, stored: Stored) -> Message:
     child = stored.get("subagentId") and session_id(header.source, stored["subagentId"], header.native_id)
     return Message.model_validate(
         stored | {"position": position, "undone": header.is_undone(position), "subagentId": child}

@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from functools import cache, lru_cache
+from datetime import UTC, datetime, tzinfo
+from functools import cache, lru_cache, partial
+from operator import add
 
 from agent_recall.features.history import rollups
-from agent_recall.features.history.period import Period, is_within, zone_named
+from agent_recall.features.history.period import Period, is_within
 from agent_recall.features.history.portable import QuotaReport, SourceName
 from agent_recall.features.memories.fields import ProjectName
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel import prices
-from agent_recall.kernel.clock import Clock, to_seconds
+from agent_recall.kernel.clock import Clock, to_seconds, zone_named
 from agent_recall.kernel.schema import Schema
 from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.transcripts import client_of
@@ -72,7 +73,7 @@ class Quotas(Schema):
 
 
 @dataclass(slots=True)
-class _Tally:
+class Tally:
     sessions: set[str] = field(default_factory=set)
     messages: int = 0
     counts: Sequence[int] = (0, 0, 0, 0)
@@ -80,7 +81,7 @@ class _Tally:
     unpriced: int = 0
 
     def add(self, counts: Sequence[int], cost: float | None) -> None:
-        self.counts = list(map(sum, zip(self.counts, counts, strict=True)))
+        self.counts = list(map(add, self.counts, counts))
         if cost is None:
             self.unpriced += sum(counts)
         else:
@@ -103,8 +104,12 @@ class _Tally:
         )
 
 
+def day_in(zone: tzinfo, seconds: float) -> str:
+    return datetime.fromtimestamp(min(max(seconds, 86_400), 2e11), zone).date().isoformat()
+
+
 @lru_cache(maxsize=20_000)
-def _cost(model: str, day: str, requests: int, counts: tuple[int, ...]) -> float | None:
+def cost_of(model: str, day: str, requests: int, counts: tuple[int, ...]) -> float | None:
     """As so many average requests, since a price can depend on a request's size."""
     at, requests = datetime.fromisoformat(day).replace(hour=12, tzinfo=UTC), requests or 1
     fresh, read, written, output = (-(-count // requests) for count in counts)
@@ -120,11 +125,11 @@ class UsageService:
 
     def report(self, scope: Scope, request: UsageRequest) -> UsageReport:
         bounds, zone = request.bounds(self._clock.now()), zone_named(request.time_zone)
-        day_of = cache(lambda at: datetime.fromtimestamp(min(max(at, 86_400), 2e11), zone).date().isoformat())
-        tallies: defaultdict[str, defaultdict[str | None, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
+        day_of = cache(partial(day_in, zone))
+        tallies: defaultdict[str, defaultdict[str | None, Tally]] = defaultdict(lambda: defaultdict(Tally))
         spent: dict[tuple[str, str | None, str, str, str], list[int]] = {}
 
-        def all_of(source: str, project: str | None, day: str) -> list[_Tally]:
+        def all_of(source: str, project: str | None, day: str) -> list[Tally]:
             return [
                 tallies["all"][None],
                 tallies["source"][source],
@@ -146,7 +151,7 @@ class UsageService:
                 group = (source, project, day_of(bucket.seconds), bucket.model, bucket.step)
                 spent[group] = list(map(sum, zip(spent.get(group, [0] * 5), bucket.counts, strict=True)))
         for (source, project, day, model, _), (requests, *counts) in spent.items():
-            cost = _cost(model, day, requests, tuple(counts))
+            cost = cost_of(model, day, requests, tuple(counts))
             for tally in (*all_of(source, project, day), tallies["model"][model]):
                 tally.add(counts, cost)
         projects = self._projects.search(scope)

@@ -29,7 +29,9 @@ def _distinct(tags: list[str]) -> list[str]:
 
 
 def _tag_list(value: object) -> object:
-    return value.split(",") if isinstance(value, str) and value else value or []
+    if isinstance(value, str):
+        return [tag for tag in value.replace("，", ",").split(",") if tag.strip()]
+    return value or []
 
 
 Content = Annotated[str, text(MAX_CONTENT), Redacted, AfterValidator(_storable)]

@@ -87,6 +87,10 @@ class MemoryService:
         versions = [latest] if latest.id == memory_id else self._store.versions(scope.user_id, latest)
         return self._shown(scope, next((old for old in versions if old.id == memory_id), latest))
 
+    def latest(self, scope: Scope, memory_id: str) -> Memory:
+        """By the id of any of its versions."""
+        return self._shown(scope, self._find(scope, memory_id)[1])
+
     def versions(self, scope: Scope, memory_id: str) -> list[Memory]:
         return self.present(scope, self._store.versions(scope.user_id, self._find(scope, memory_id)[1]))
 

@@ -42,14 +42,22 @@ class SessionService:
         )
         return list(islice(found, 200))
 
-    def timeline(self, scope: Scope, session_id: str) -> SessionTimeline:
+    def timeline(self, scope: Scope, session_id: str, offset: int = 0, limit: int = 500) -> SessionTimeline:
         header = self._header(scope, session_id)
         projects = self._projects.by_ids(scope, header.data["projects"])
-        members = islice(self._store.of_session(scope.user_id, session_id, newest_first=False), 500)
+        members = islice(
+            self._store.of_session(scope.user_id, session_id, newest_first=False, skip=offset), limit
+        )
         return SessionTimeline(
             session=_session(header, {old: project.name for old, project in projects.items()}),
             memories=self._memories.present(scope, members),
         )
+
+    def opening(self, scope: Scope, session_id: str) -> Memory | None:
+        """Its first prompt, or else the first thing that is stored of it."""
+        pointers = self._table.query(rows.session_key(scope.user_id, session_id).pk, prefix="MEM#", limit=3)
+        first = self._store.latest(scope.user_id, (item.data["chain"] for item in pointers))
+        return min(first, key=lambda memory: memory.said_by != "user", default=None)
 
     def members(self, scope: Scope, session_id: str, client: str | None = None) -> list[Memory]:
         """With a client, without what another client stored under the same id."""

@@ -119,12 +119,14 @@ class MemoryStore:
         elif head.item is None:
             self._table.transact(Put(self._bare_tombstone(owner, chain_id), if_absent=True))
 
-    def of_session(self, owner: str, session_id: str, *, newest_first: bool) -> Iterator[Memory]:
+    def of_session(
+        self, owner: str, session_id: str, *, newest_first: bool, skip: int = 0
+    ) -> Iterator[Memory]:
         pointers = self._table.query(
             rows.session_key(owner, session_id).pk, prefix="MEM#", descending=newest_first
         )
         chain_ids = [item.data["chain"] for item in pointers]
-        for start in range(0, len(chain_ids), 100):
+        for start in range(skip, len(chain_ids), 100):
             yield from self.latest(owner, chain_ids[start : start + 100])
 
     def commit(self, owner: str, changes: Sequence[Change], *more: Write) -> None:

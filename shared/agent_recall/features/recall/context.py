@@ -14,8 +14,15 @@ from agent_recall.features.projects.models import Project
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall import wording
 from agent_recall.features.recall.log import RecallLogger
-from agent_recall.features.recall.models import Context, ContextRequest, Injected, LastInjection
-from agent_recall.features.recall.relevance import worth_injecting
+from agent_recall.features.recall.models import (
+    Considered,
+    Context,
+    ContextRequest,
+    Injected,
+    LastInjection,
+    Preview,
+)
+from agent_recall.features.recall.relevance import PROMPT_BAR, prompt_relevance, relevance, worth_injecting
 from agent_recall.features.recall.search import Found, MemorySearch, Reach
 from agent_recall.kernel.clock import DAY, Clock
 from agent_recall.kernel.errors import NotFound
@@ -30,6 +37,7 @@ Offer = tuple[Memory, str]
 _BRIEFING_TOKENS = 800
 _BRIEFING_MEMORIES = 8
 _PROMPT_MEMORIES = 8
+_CONSIDERED = 12
 _SEEN_SECONDS, _SEEN_MARKS = 30 * DAY, 2000
 
 
@@ -76,6 +84,32 @@ class ContextService:
         project = self._projects.find(scope, request.project) if request.project else None
         return self._build(scope, request, project, "context")
 
+    def preview(self, scope: Scope, request: ContextRequest) -> Preview:
+        """What `for_hook` would give, and why. Nothing is logged, counted or marked as given."""
+        project = self._projects.find(scope, request.project) if request.project else None
+        if project and project.paused:
+            return Preview(paused=True)
+        context, reach, found = self._compose(scope, request, project, is_given=False)
+        preview = Preview(**dict(context), tokens=wording.tokens(context.context), bar=PROMPT_BAR)
+        if found is None:
+            preview.small_talk = request.moment == "prompt"
+            return preview
+        preview.relevance = prompt_relevance(found.ranked)
+        worth, injected = {e.id for e in worth_injecting(found.ranked)}, {m.id for m in context.memories}
+        for entry, memory in islice(self._search.verified(reach, found.ranked, _CONSIDERED), _CONSIDERED):
+            passed_over = "left_out" if entry.id in worth else "weak" if worth else "quiet"
+            preview.considered.append(
+                Considered(
+                    memory=memory,
+                    relevance=relevance(entry),
+                    similarity=entry.similarity,
+                    matched=entry.telling_terms(),
+                    outcome="injected" if memory.id in injected else passed_over,
+                )
+            )
+        self._memories.present(scope, (entry.memory for entry in preview.considered))
+        return preview
+
     def given_to(self, scope: Scope) -> list[str]:
         """The latest chains that the Scope's session was given."""
         return self._seen(scope).chains
@@ -102,6 +136,15 @@ class ContextService:
 
     def _build(self, scope: Scope, request: ContextRequest, project: Project | None, purpose: str) -> Context:
         started = time.perf_counter()
+        context, reach, found = self._compose(scope, request, project, is_given=True)
+        results = [(memory, {"why": memory.why}) for memory in context.memories]
+        strategy = found.strategy if found else "none"
+        self._logger.record(reach, request.query, purpose, strategy, results, started)
+        return context
+
+    def _compose(
+        self, scope: Scope, request: ContextRequest, project: Project | None, *, is_given: bool
+    ) -> tuple[Context, Reach, Found | None]:
         scope = replace(scope, session_id=request.session_id)
         project_ids = [*(project.ids if project else []), PERSONAL] if request.project else None
         reach = Reach(scope, MemoryFilter(), project_ids)
@@ -122,16 +165,13 @@ class ContextService:
             context = self._pack(
                 scope, request, named, (offer for offer in offers if _is_new(scope, seen, offer[0]))
             )
-            if context.memories or request.moment == "compact":
+            if is_given and (context.memories or request.moment == "compact"):
                 self._remember(scope, seen, context.memories)
             return context
 
         context = until_settled(attempt)
         context.notice = found.notice if found else None
-        results = [(memory, {"why": memory.why}) for memory in context.memories]
-        strategy = found.strategy if found else "none"
-        self._logger.record(reach, request.query, purpose, strategy, results, started)
-        return context
+        return context, reach, found
 
     def _relevant(self, reach: Reach, found: Found) -> Iterator[Offer]:
         for entry, memory in self._search.verified(reach, worth_injecting(found.ranked), _PROMPT_MEMORIES):

@@ -69,6 +69,26 @@ class Context(Schema):
     notice: str | None = None
 
 
+class Considered(Schema):
+    memory: Memory
+    #: From 0 to 1: how sure it is that the memory bears on the prompt.
+    relevance: float
+    similarity: float | None
+    matched: list[str]
+    #: `quiet`: the prompt gets nothing. `weak`: far behind the best. `left_out`: no room, or given before.
+    outcome: Literal["injected", "quiet", "weak", "left_out"]
+
+
+class Preview(Context):
+    tokens: int = 0
+    paused: bool = False
+    small_talk: bool = False
+    #: The chance that some memory bears on the prompt, and the least at which it gets any.
+    relevance: float = 0
+    bar: float = 0
+    considered: list[Considered] = Field(default_factory=list)
+
+
 class RecallLog(Schema):
     id: str
     query: str

@@ -16,7 +16,7 @@ _HIT_BY_KEYWORDS = (-3.6, 5.4, 4.0, -0.7, 0.0)
 _PROMPT_WITH_VECTORS = (-1.9, 3.2, -1.7, -0.8, 12.9, 2.8)
 _PROMPT_BY_KEYWORDS = (-1.9, 6.4, -1.7, -0.4, 0.0, 0.0)
 #: The least odds at which a prompt gets anything, and a hit beyond the first few is added.
-_PROMPT_BAR, _HIT_BAR = 0.6, 0.17
+PROMPT_BAR, _HIT_BAR = 0.6, 0.17
 #: Which memory a paraphrase means is often unclear, so this many of the best are given on the prompt's odds.
 _FIRST_FEW = 5
 #: The weights were fitted on stores of up to this size, and say nothing of larger ones.
@@ -63,7 +63,7 @@ def prompt_relevance(ranked: Sequence[Ranked]) -> float:
 
 
 def worth_injecting(ranked: list[Ranked]) -> list[Ranked]:
-    if prompt_relevance(ranked) < _PROMPT_BAR:
+    if prompt_relevance(ranked) < PROMPT_BAR:
         return []
     return [
         entry

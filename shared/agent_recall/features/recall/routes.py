@@ -9,6 +9,7 @@ from agent_recall.features.recall.models import (
     Context,
     ContextRequest,
     LastInjection,
+    Preview,
     Recalled,
     RecallLogList,
     RecallRequest,
@@ -38,6 +39,12 @@ def context(request: ContextRequest, scope: CallerScope, contexts: Contexts) -> 
 def hook_context(request: ContextRequest, scope: TokenScope, contexts: Contexts) -> Response:
     """The same, and empty while the project is paused."""
     return direct(contexts.for_hook(scope, request))
+
+
+@router.post("/api/hooks/preview")
+def preview(request: ContextRequest, scope: CallerScope, contexts: Contexts) -> Preview:
+    """What a hook would be given, with the memories that were passed over. It changes nothing."""
+    return contexts.preview(scope, request)
 
 
 @router.get("/api/hooks/last")

@@ -23,8 +23,11 @@ class RecallService:
         self._logger = logger
         self._rerank = rerank
 
-    def recall(self, scope: Scope, request: RecallRequest) -> Recalled:
-        """In a project that is its memories and the personal ones; with no project, all."""
+    def recall(self, scope: Scope, request: RecallRequest, *, is_use: bool = True) -> Recalled:
+        """In a project that is its memories and the personal ones; with no project, all.
+
+        Someone who only looks through their memories does not use them, and leaves no log.
+        """
         started = time.perf_counter()
         wanted = request.filter or MemoryFilter()
         project = wanted.project or request.project
@@ -50,7 +53,8 @@ class RecallService:
             )
             for entry, memory, rerank in best
         ]
-        results = [(hit, {"score": hit.score}) for hit in hits]
-        self._logger.record(reach, request.query, "recall", found.strategy, results, started, reranked)
+        if is_use:
+            results = [(hit, {"score": hit.score}) for hit in hits]
+            self._logger.record(reach, request.query, "recall", found.strategy, results, started, reranked)
         notice = "\n".join(filter(None, [found.notice, reranked.notice])) or None
         return Recalled(memories=hits, strategy=found.strategy, reranked=bool(scores), notice=notice)

@@ -1,0 +1,71 @@
+"""The timeline: what the hooks captured of a session, and the summary that was made of it."""
+
+from fastapi import APIRouter, Response
+
+from agent_recall.features.capture.service import CaptureService
+from agent_recall.features.faces.page import Page, SignedIn
+from agent_recall.features.faces.parts import Card, Link, Section
+from agent_recall.features.faces.words import msg
+from agent_recall.features.memories.models import Paging
+from agent_recall.features.memories.sessions import SessionService
+from agent_recall.kernel import transcripts
+
+router = APIRouter()
+_EVENTS, _SESSIONS = 100, 30
+
+
+@router.get("/timeline")
+def timeline(page: SignedIn) -> Response:
+    offset = page.read(Paging).offset
+    if not (name := page.get("session")):
+        found = page[SessionService].latest(page.scope, page.get("q").strip())
+        shown = [
+            (s, page[SessionService].opening(page.scope, s.session_id)) for s in found[offset:][:_SESSIONS]
+        ]
+        return page.render(
+            "capture/sessions.html", sessions=shown, **_around(page, offset, _SESSIONS, len(found))
+        )
+    told = page[SessionService].timeline(page.scope, name, offset, _EVENTS)
+    clients = list(dict.fromkeys(memory.client for memory in told.memories))
+    return page.render(
+        "capture/timeline.html",
+        session=told.session,
+        events=[memory for memory in told.memories if memory.origin != "summary"],
+        summaries=page[CaptureService].summaries(page.scope, name, clients),
+        transcripts={client: transcripts.session_id(client, name) for client in clients if client},
+        **_around(page, offset, _EVENTS, told.session.memory_count),
+    )
+
+
+def _around(page: Page, offset: int, step: int, total: int) -> dict[str, object]:
+    return {
+        "before": offset and page.url(offset=max(offset - step, 0) or None),
+        "after": offset + step < total and page.url(offset=offset + step),
+    }
+
+
+@router.get("/timeline/forget")
+def confirm(page: SignedIn) -> Response:
+    name = page.get("session")
+    session = page[SessionService].timeline(page.scope, name, limit=0).session
+    kept = [memory for memory in page[SessionService].members(page.scope, name) if memory.origin != "hook"]
+    return page.render("capture/forget.html", session=session, memories=kept)
+
+
+@router.post("/timeline/forget")
+def forget(page: SignedIn) -> Response:
+    page[SessionService].forget(page.scope, page.get("session"))
+    return page.go("/timeline", msg("The session is forgotten."))
+
+
+def _senders(page: Page) -> dict[str, object]:
+    return {"senders": page[CaptureService].senders(page.scope)[:12]}
+
+
+_ICON = "M6 3v18M4 7h4M4 17h4M12 7h8M12 12h5M12 17h8"
+section = Section(
+    __package__,
+    router,
+    menu=[Link("/timeline", msg("Timeline"), _ICON, "t")],
+    cards=[Card("captured", msg("Last captured"), "capture/senders.html", _senders)],
+)

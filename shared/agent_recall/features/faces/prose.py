@@ -1,0 +1,119 @@
+"""Hostile text as HTML. Markdown passes no tags, loads no images, and links only to the web and to mail."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from functools import cache, lru_cache
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+from agent_recall.kernel.transcripts import headline
+
+#: Characters. Longer texts are shown plain: some lexers take quadratic time on text that is made for it.
+_LONGEST_CODE, _LONGEST_MARKDOWN = 6000, 60_000
+#: A diff's time grows with the product of the two lengths, so long texts are compared in larger parts.
+_MOST_PARTS = 1500
+_WORD = re.compile(r"[A-Za-z0-9_À-ɏЀ-ӿ]+\s*|.\s*", re.DOTALL)
+_OUTSIDE = re.compile(r"(?i)https?://|mailto:")
+_LINK = {"rel": "noopener noreferrer nofollow", "target": "_blank"}
+_FORMATTER = HtmlFormatter(nowrap=True)
+
+
+@lru_cache(maxsize=256)
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+def code(text: str, language: str = "") -> Markup:
+    lexer = _lexer(language.lower()[:30]) if language and len(text) <= _LONGEST_CODE else None
+    shown = Markup(highlight(text, lexer, _FORMATTER)) if lexer else text
+    return Markup('<pre class="code" tabindex="0"><code>{}</code></pre>').format(shown)
+
+
+def _code_block(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
+    return str(code(tokens[at].content, tokens[at].info.strip().partition(" ")[0]))
+
+
+def _image(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
+    """Loading it would tell its host that the text was read, and could carry data in the address."""
+    address = str(tokens[at].attrs["src"])[:300]
+    return str(Markup('<span class="unloaded">{} <code>{}</code></span>').format(tokens[at].content, address))
+
+
+def _confine(tokens: Iterable[Token]) -> None:
+    is_outside = False
+    for token in tokens:
+        if token.type == "link_open":
+            address = str(token.attrs["href"])
+            is_outside = bool(_OUTSIDE.match(address))
+            token.attrs = {"href": address, **_LINK} if is_outside else {"class": "path", "title": address}
+        if token.type in ("link_open", "link_close") and not is_outside:
+            token.tag = "span"
+        elif token.type in ("heading_open", "heading_close"):  # The page's own outline stays ours.
+            token.attrs, token.tag = {"class": f"heading {token.tag}"} if token.nesting > 0 else {}, "p"
+        elif token.type == "table_open":
+            token.attrs = {"tabindex": "0"}
+        elif style := token.attrs.pop("style", None):  # The policy allows no inline style.
+            token.attrs["class"] = str(style).removeprefix("text-align:")
+        _confine(token.children or ())
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    parser.core.ruler.push("confine", lambda state: _confine(state.tokens))
+    for name, rule in (("fence", _code_block), ("code_block", _code_block), ("image", _image)):
+        parser.add_render_rule(name, rule)
+    return parser
+
+
+def markdown(text: str) -> Markup:
+    return code(text) if len(text) > _LONGEST_MARKDOWN else Markup(_parser().render(text))
+
+
+def gist(text: str) -> str:
+    """One line for a folded tool call: of arguments in JSON, the texts alone."""
+    with suppress(ValueError, RecursionError):
+        if text.startswith("{") and len(text) < _LONGEST_MARKDOWN:
+            text = " · ".join(value for value in json.loads(text).values() if isinstance(value, str)) or text
+    return headline(text, 160).encode(errors="replace").decode()
+
+
+def marked(text: str, spans: Iterable[tuple[int, int]]) -> Markup:
+    """The spans are in order, and do not overlap."""
+    parts, done = [], 0
+    for start, end in spans:
+        parts += [text[done:start], Markup("<mark>{}</mark>").format(text[start:end])]
+        done = end
+    return Markup().join([*parts, text[done:]])
+
+
+def diff(before: str, after: str) -> Markup:
+    """Word by word, and Chinese character by character."""
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    if max(len(old), len(new)) > _MOST_PARTS:
+        old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    if max(len(old), len(new)) > _MOST_PARTS:
+        old, new = [before], [after]
+    parts = []
+    for change, start, end, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        gone, come = "".join(old[start:end]), "".join(new[first:last])
+        if change == "equal":
+            parts.append(escape(come))
+        else:
+            changed = (("del", gone), ("ins", come))
+            parts += (Markup("<{0}>{1}</{0}>").format(tag, text) for tag, text in changed if text)
+    return Markup().join(parts)

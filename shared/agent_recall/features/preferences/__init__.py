@@ -1,0 +1,1 @@
+"""How each user likes the console."""

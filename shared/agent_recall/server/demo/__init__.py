@@ -1,0 +1,1 @@
+"""A sample project, for `serve --demo`. All of it is invented."""
