@@ -16,7 +16,7 @@ def msg(text: str) -> str:
 
 
 def with_code(text: str) -> Markup:
-    return Markup(_CODE.sub(r"<code>\1</code>", escape(text)))
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
 
 
 class Words:

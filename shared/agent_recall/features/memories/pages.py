@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from agent_recall.features.faces.page import Page, SignedIn, checked, link
-from agent_recall.features.faces.parts import Card, Link, Section
+from agent_recall.features.faces.parts import Card, Section
 from agent_recall.features.faces.words import msg
 from agent_recall.features.memories.fields import ProjectName, Tags, Type
 from agent_recall.features.memories.models import Memory, MemoryChange, MemoryDraft
@@ -172,10 +172,8 @@ def _counts(page: Page) -> dict[str, object]:
     return {"stats": page[MemoryService].stats(page.scope)}
 
 
-_ICON = "M6 3h12v18l-6-4-6 4z"
 section = Section(
     __package__,
     router,
-    menu=[Link("/memories", msg("Memories"), _ICON, "m")],
     cards=[Card("memories", msg("Memories"), "memories/counts.html", _counts)],
 )

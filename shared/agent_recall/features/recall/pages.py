@@ -59,10 +59,11 @@ def _recent(page: Page) -> dict[str, object]:
     return {"logs": list(page[RecallLogger].latest(page.scope, 6)), "personal": PERSONAL}
 
 
-_ICON = "M9 3h6M10 3v6l-5 10a1.4 1.4 0 0 0 1.3 2h11.4a1.4 1.4 0 0 0 1.3-2L14 9V3M7.5 15h9"
+_BOOKMARK = "M6 3h12v18l-6-4-6 4z"
+_FLASK = "M9 3h6M10 3v6l-5 10a1.4 1.4 0 0 0 1.3 2h11.4a1.4 1.4 0 0 0 1.3-2L14 9V3M7.5 15h9"
 section = Section(
     __package__,
     router,
-    menu=[Link("/playground", msg("Playground"), _ICON, "p")],
+    menu=[Link("/memories", msg("Memories"), _BOOKMARK, "m"), Link("/playground", msg("Playground"), _FLASK, "p")],
     cards=[Card("recalls", msg("Recent recalls"), "recall/recalls.html", _recent)],
 )

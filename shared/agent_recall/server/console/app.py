@@ -28,8 +28,8 @@ from agent_recall.server.console.shell import ConsoleShell
 SECTIONS = (
     workbench.section,
     history.section,
-    memories.section,
     recall.section,
+    memories.section,
     capture.section,
     accounts.section,
     runners.section,

@@ -62,10 +62,10 @@ def seed(services: Services) -> None:
 def _chores(kinds: list[Story], clock: Clock, chance: random.Random) -> Iterator[Story]:
     """Small sessions on working days, more of them lately, so that the charts have something to show."""
     choices = [(kind, subject) for kind in kinds for subject in kind["subjects"]]
-    for number in range(_CHORES):
+    chance.shuffle(choices)
+    for number, age in enumerate(sorted(3 + int(_DAYS * chance.random() ** 2) for _ in range(_CHORES))):
         kind, subject = choices[number % len(choices)]
-        days = 3 + int(_DAYS * chance.random() ** 2)
-        days += 2 * ((clock.now().weekday() - days) % 7 > 4)
+        days = age + 2 * ((clock.now().weekday() - age) % 7 > 4)
         yield {
             "id": f"chore-{number}",
             "source": chance.choices(list(_MODELS), (6, 3, 1))[0],
