@@ -151,6 +151,20 @@ def test_dates_in_a_question_are_understood(world, history):
     assert sorted(history.found("what did we work on yesterday")) == ["other", "recent"]
 
 
+def test_a_search_embeds_its_query_at_most_once(world, history, model, monkeypatch):
+    world.start(model)
+    history.put(portable("s1", *["The deploy failed."] * 120, startedAt=world.clock.stamp()))
+    world.settle()
+    asked, embed = [], model.embed
+    monkeypatch.setattr(model, "embed", lambda texts, **how: asked.extend(texts) or embed(texts, **how))
+
+    # One session fills the first pool, and no message holds the phrase: each is a reason to ask again.
+    for query in ("deploy", '"failed deploy" region', "what did we do today"):
+        assert history.found(query) == ["s1"]
+
+    assert asked == ["deploy", '"failed deploy" region']
+
+
 def test_the_answer_to_a_matching_question_is_a_hit_too(history):
     history.put(portable("s1", "Which port does the staging broker use?", "It is 9094.", "Thanks"))
 

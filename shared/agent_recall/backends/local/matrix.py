@@ -88,7 +88,7 @@ class Matrix:
             else self._near(query, passing, wanted)
         )
         if len(rows) > limit:
-            scores = np.einsum("ij,j->i", self._columns["bytes"][rows].astype(np.float32), query)
+            scores = np.einsum("ij,j->i", self._columns["bytes"].take(rows, axis=0), query)
             rows = rows[np.argpartition(scores * self._columns["scale"][rows], -limit)[-limit:]]
         return list(self._columns["number"][rows].tolist())
 

@@ -1,6 +1,7 @@
 """The stretch of a message that shows why it was found. It stays plain text: highlights are positions."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,9 +22,12 @@ def excerpt(
     header: Header, position: int, message: Stored, text: str, spans: Sequence[Span]
 ) -> dict[str, Any]:
     """The fields of an `Excerpt`, around the place where the most different words match."""
+    ordered = sorted(spans)
+    starts, words = [s for s, _ in ordered], [text[s:e].casefold() for s, e in ordered]
 
     def variety(opening: Span) -> int:
-        return len({text[s:e].casefold() for s, e in spans if opening[0] <= s < opening[0] + _LENGTH - _LEAD})
+        low, high = bisect_left(starts, opening[0]), bisect_left(starts, opening[0] + _LENGTH - _LEAD)
+        return len(set(words[low:high]))
 
     first = max(spans[:40], key=variety, default=(0, 0))
     start = max(min(first[0] - _LEAD, len(text) - _LENGTH), 0)
@@ -34,7 +38,7 @@ def excerpt(
         end = space
     lead = "…" if start else ""
     highlights: list[Span] = []
-    for opens, closes in sorted(spans):
+    for opens, closes in ordered:
         if start <= opens and closes <= end:
             span = (opens - start + len(lead), closes - start + len(lead))
             if highlights and span[0] <= highlights[-1][1]:

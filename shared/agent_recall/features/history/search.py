@@ -17,6 +17,7 @@ from agent_recall.features.recall.ranking import rank
 from agent_recall.features.recall.retriever import Retrieved, Retriever
 from agent_recall.features.rerank.service import DEPTH, RerankService
 from agent_recall.kernel.clock import Clock, zone_named
+from agent_recall.kernel.dates import Mention, mentioned
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.terms import is_vague, query_terms
@@ -34,7 +35,8 @@ _NO_WORD = "No message holds any of these words. These are the nearest in meanin
 
 @dataclass(slots=True)
 class _Result:
-    retrieved: Retrieved
+    #: None where the index was not asked.
+    retrieved: Retrieved | None
     reader: Hits
     lineages: dict[str, list[Header]]
     hits: list[Hit]
@@ -85,8 +87,10 @@ class HistorySearch:
         ]
         for hit in hits:
             hit.score = hit.scores.rerank or hit.score
-        notice = " ".join(filter(None, [result.notice, result.retrieved.notice, reranked.notice])) or None
-        strategy = result.retrieved.strategy
+        retrieved = result.retrieved
+        notices = [result.notice, retrieved.notice if retrieved else None, reranked.notice]
+        notice = " ".join(filter(None, notices)) or None
+        strategy = retrieved.strategy if retrieved else "keyword"
         return Found(
             sessions=sessions, hits=hits, strategy=strategy, reranked=bool(reranked.scores), notice=notice
         )
@@ -98,22 +102,31 @@ class HistorySearch:
         search = partial(self._search, scope, selection, limit=limit, enough=enough)
         result = until_settled(partial(search, question))
         if phrases and not result.hits and query_terms(_QUOTED.sub("", query)):
-            result = until_settled(partial(search, Question(query, terms, [])))
+            result = until_settled(partial(search, Question(query, terms, []), result.retrieved))
             result.notice = _NO_PHRASE
         return result
 
     def _search(
-        self, scope: Scope, selection: Selection, question: Question, limit: int, enough: int
+        self,
+        scope: Scope,
+        selection: Selection,
+        question: Question,
+        earlier: Retrieved | None = None,
+        *,
+        limit: int,
+        enough: int,
     ) -> _Result:
         now = self._clock.now().astimezone(zone_named(selection.wanted.time_zone))
+        dates = None if question.phrases else mentioned(question.text, now)
+        if dates and is_vague(query_terms(dates.rest)):
+            return self._of_days(selection, dates, question, limit)
         ask = partial(
             self._retriever.retrieve, scope, [KIND], selection.where(), question.text, question.terms
         )
         needed = query_terms(" ".join(question.phrases), keep_stop_words=True)
         for depth in (max(pool, 4 * limit) for pool in _POOLS):
-            retrieved = ask(depth, unindexed=300, now=now, by_meaning=max(_BY_MEANING, 2 * limit))
-            if retrieved.dates and not question.phrases and is_vague(query_terms(retrieved.dates.rest)):
-                return self._of_days(selection, retrieved, question, limit)
+            by_meaning = max(_BY_MEANING, 2 * limit)
+            earlier = retrieved = ask(depth, unindexed=300, now=now, by_meaning=by_meaning, earlier=earlier)
             candidates = retrieved.matches.candidates
             places = {candidate.id: Ref.of(candidate.id).numbered for candidate in candidates}
             ranked = rank(retrieved.terms, retrieved.matches, retrieved.noise_floor, _BY_LENGTH)
@@ -147,10 +160,9 @@ class HistorySearch:
             result.notice = _NO_WORD
         return result
 
-    def _of_days(self, selection: Selection, retrieved: Retrieved, question: Question, limit: int) -> _Result:
+    def _of_days(self, selection: Selection, dates: Mention, question: Question, limit: int) -> _Result:
         """`What did we do yesterday?` names no subject, so each session of those days is an answer."""
-        assert retrieved.dates
-        (since, before), (low, high) = retrieved.dates.periods[0], selection.bounds
+        (since, before), (low, high) = dates.periods[0], selection.bounds
         then = replace(selection, bounds=(max(since, low or since), min(before, high or before)))
         lineages = {h.id: [h] for h in islice(filter(then.admits, self._selector.latest(then, "")), limit)}
         reader = Hits(self._store, selection.owner, question, lineages)
@@ -158,7 +170,7 @@ class HistorySearch:
             [Scored(name, 1, None, of_session=1, date=1, score=1) for name in lineages], limit
         )
         return _Result(
-            retrieved, reader, lineages, found, found, "These are the sessions of the days that you named."
+            None, reader, lineages, found, found, "These are the sessions of the days that you named."
         )
 
 

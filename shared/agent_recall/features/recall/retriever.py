@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -36,6 +36,8 @@ class Retrieved:
     #: The days that the query names, and the candidates from those days.
     dates: Mention | None = None
     timely: Set[str] = frozenset()
+    #: The query's vector, or why it has none.
+    embedding: Future[tuple[Vector | None, str | None]] | None = None
 
 
 def _within(where: Where, since: float, before: float) -> Where | None:
@@ -66,16 +68,19 @@ class Retriever:
         unindexed: int = 1000,
         now: datetime | None = None,
         by_meaning: int | None = None,
+        earlier: Retrieved | None = None,
     ) -> Retrieved:
         """`depth` candidates by keyword, and as many `by_meaning`. With `now`, dates are understood.
 
-        Of the latest changes, `unindexed` are searched if the index does not show them yet.
+        Of the latest changes, `unindexed` are searched if the index does not show them yet. An `earlier`
+        answer to the same query lends its vector.
         """
         if dates := now and mentioned(query, now):
             rest = query_terms(dates.rest)
             terms = {term: weight * (1 if term in rest else _DATE_WORDS) for term, weight in terms.items()}
         floor = self._indexer.noise_floor()
-        embedding = self._embedding.submit(self._vector, query, floor)  # Keywords are searched meanwhile.
+        # Keywords are searched meanwhile.
+        embedding = (earlier and earlier.embedding) or self._embedding.submit(self._vector, query, floor)
         if len(terms) > _MOST_TERMS:  # The ask in a long prompt stands at its start or its end.
             pairs = list(terms.items())
             terms = dict(pairs[: _MOST_TERMS // 2] + pairs[-_MOST_TERMS // 2 :])
@@ -112,9 +117,8 @@ class Retriever:
         notice = " ".join(filter(None, [stood_in, behind, notice])) or None
         if waiting:
             matches = self._with_unindexed(matches, waiting, terms, vector, passing)
-        return Retrieved(
-            matches, terms, floor or 0, "hybrid" if vector else "keyword", notice, dates or None, timely
-        )
+        strategy: Strategy = "hybrid" if vector else "keyword"
+        return Retrieved(matches, terms, floor or 0, strategy, notice, dates or None, timely, embedding)
 
     def _vector(self, query: str, floor: float | None) -> tuple[Vector | None, str | None]:
         reason = self._embedder.state.detail or "the vectors are being rebuilt"
