@@ -9,6 +9,10 @@ from typing import Any
 
 from agent_recall.kernel.errors import Unavailable
 
+#: Keys are hashes, so a bulk write touches pages all over the file. By default those would spill from a cache
+#: of 2 MB, and each statement would copy them to a temporary file first.
+_BULK = "PRAGMA cache_size=-16000; PRAGMA temp_store=MEMORY;"
+
 
 class Database:
     def __init__(self, path: Path, schema: str, on_commit: Callable[[], None] = lambda: None) -> None:
@@ -21,7 +25,7 @@ class Database:
         # FULL makes a commit survive a power cut; secure_delete overwrites what was forgotten.
         try:
             self._writer.executescript(
-                f"PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; {schema}"
+                f"PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; {_BULK} {schema}"
             )
         except sqlite3.DatabaseError as error:
             self._writer.close()

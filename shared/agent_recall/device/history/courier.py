@@ -5,11 +5,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from agent_recall.device.client import ApiError, Client
+from agent_recall.device.history.choices import is_own
 from agent_recall.device.history.pieces import id_of
 from agent_recall.device.mover import patiently
 from agent_recall.device.sources.parser import Record
 
-_BATCH_PIECES, _BATCH_BYTES = 100, 1_000_000
+#: Pieces and bytes. Each batch costs the server a few waits for its disk, but a far one must answer in time.
+_FAR_BATCH, _NEAR_BATCH = (100, 1_000_000), (200, 3_000_000)
 #: Before the server's reason, as the outcome of a piece that it will never take.
 REFUSED = "refused: "
 
@@ -23,6 +25,7 @@ class Courier:
     def __init__(self, client: Client, sending: ThreadPoolExecutor) -> None:
         self._client = client
         self._sending = sending
+        self._most_pieces, self._most_bytes = _NEAR_BATCH if is_own(client.url) else _FAR_BATCH
         self._batch: dict[str, _Parcel] = {}
         self._size = 0
         self._under_way: tuple[list[_Parcel], Future[list[str]]] | None = None
@@ -34,7 +37,7 @@ class Courier:
         self._batch[name] = _Parcel(piece, then)
         self._size += len(piece["records"]) or sum(len(message["text"]) for message in piece["messages"])
         self._size += sum(len(file["data"]) for file in piece["files"])
-        if len(self._batch) >= _BATCH_PIECES or self._size >= _BATCH_BYTES:
+        if len(self._batch) >= self._most_pieces or self._size >= self._most_bytes:
             self._dispatch()
 
     def finish(self) -> None:
@@ -42,12 +45,12 @@ class Courier:
         self._collect()
 
     def _dispatch(self) -> None:
+        parcels = list(self._batch.values())
+        pieces = [parcel.piece for parcel in parcels]
+        body = _encoded(pieces) if pieces else b""  # While the server is still busy with the batch before.
         self._collect()
-        if parcels := list(self._batch.values()):
-            self._under_way = (
-                parcels,
-                self._sending.submit(self._send, [parcel.piece for parcel in parcels]),
-            )
+        if parcels:
+            self._under_way = (parcels, self._sending.submit(self._send, pieces, body))
             self._batch, self._size = {}, 0
 
     def _collect(self) -> None:
@@ -56,18 +59,19 @@ class Courier:
             for parcel, outcome in zip(parcels, reply.result(), strict=True):
                 parcel.then(outcome)
 
-    def _send(self, pieces: list[Record]) -> list[str]:
-        from pydantic_core import to_json  # Several times as fast as the standard library, and slow to load.
-
+    def _send(self, pieces: list[Record], body: bytes) -> list[str]:
         try:
-            return list(
-                patiently(self._client, "POST", "/api/history/pieces", to_json({"pieces": pieces}))[
-                    "outcomes"
-                ]
-            )
+            return list(patiently(self._client, "POST", "/api/history/pieces", body)["outcomes"])
         except ApiError as error:
             if error.status not in (400, 409, 413):
                 raise
             if len(pieces) == 1:
                 return [f"{REFUSED}{error}"]
-        return [*self._send(pieces[: len(pieces) // 2]), *self._send(pieces[len(pieces) // 2 :])]
+        halves = (pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :])
+        return [outcome for half in halves for outcome in self._send(half, _encoded(half))]
+
+
+def _encoded(pieces: list[Record]) -> bytes:
+    from pydantic_core import to_json  # Several times as fast as the standard library, and slow to load.
+
+    return to_json({"pieces": pieces})
