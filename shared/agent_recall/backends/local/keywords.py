@@ -7,6 +7,7 @@ from pathlib import Path
 from tantivy import Document as Record
 from tantivy import FieldType, Index, Occur, Query, SchemaBuilder, Searcher
 
+from agent_recall.kernel.priority import humbly
 from agent_recall.ports.search import Candidate, Document, Matches, Spaced, Where, spaced
 
 _NEVER = 1e18
@@ -27,7 +28,8 @@ class KeywordIndex:
         folder.mkdir(parents=True, exist_ok=True)
         self._index = Index(self._schema, str(folder))
         self._index.config_reader("manual")
-        self._writer = self._index.writer(heap_size=20_000_000, num_threads=1)
+        # Its threads merge segments for seconds on end, and nobody waits for that.
+        self._writer = humbly(lambda: self._index.writer(heap_size=20_000_000, num_threads=1))
 
     def write(self, put: Sequence[Document], remove: Sequence[str]) -> None:
         known = self._index.searcher().doc_freq
@@ -108,7 +110,7 @@ class KeywordIndex:
         return ranges
 
     def _commit(self) -> None:
-        self._writer.commit()
+        humbly(self._writer.commit)  # A commit starts the next indexing thread.
         self._index.reload()
 
 

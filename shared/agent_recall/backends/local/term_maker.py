@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any
 
+from agent_recall.kernel.priority import give_way
 from agent_recall.kernel.terms import spaced_terms
 
 #: Fewer characters are not worth a process.
@@ -43,7 +44,8 @@ class TermMaker:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
+            # Out of Ctrl-C's reach. In a session of its own, Linux would disregard its low priority.
+            process_group=0,
         )
         assert process.stdin
         assert process.stdout
@@ -69,6 +71,7 @@ def _receive(pipe: IO[bytes]) -> Any:
 
 
 if __name__ == "__main__":
+    give_way()
     with suppress(EOFError, BrokenPipeError):  # It ends with the server, however that ends.
         while True:
             _send(sys.stdout.buffer, list(map(spaced_terms, _receive(sys.stdin.buffer))))

@@ -1,5 +1,6 @@
 """Commands that bring sessions in, and choose which."""
 
+import gc
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ from agent_recall.device.cli.output import counted, note, report, say
 from agent_recall.device.cli.shared import AsJson
 from agent_recall.device.client import Client
 from agent_recall.device.history import choices
+from agent_recall.kernel.priority import give_way
 
 if TYPE_CHECKING:
     from agent_recall.device.history.importer import Report
@@ -78,6 +80,20 @@ def import_history(
     as_json: AsJson = False,
 ) -> None:
     """Import what is new. Returns once keyword search finds it all."""
+    give_way()
+    gc.set_threshold(20_000)  # A batch is many small objects in no cycle, which each collection would visit.
+    _import(paths, source, only_host, device, again=again, as_json=as_json)
+
+
+def _import(
+    paths: list[str] | None = None,
+    source: str | None = None,
+    only_host: str | None = None,
+    device: str | None = None,
+    *,
+    again: bool = False,
+    as_json: bool = False,
+) -> None:
     from agent_recall.device import sources
     from agent_recall.device.history import discovery, sync
     from agent_recall.device.history.importer import Options, importing
@@ -264,4 +280,4 @@ def offer() -> None:
         f"Also those of {', '.join(source.title for source in others)}?", default=True
     ):
         _switch([source.name for source in others], on=True)
-    return import_history()
+    return _import()  # Not as the command does it: this process is the server, and keeps its priority.

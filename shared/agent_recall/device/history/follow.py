@@ -11,6 +11,7 @@ from agent_recall.device import home, status_line
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.history import choices
 from agent_recall.device.locks import Lock
+from agent_recall.kernel.priority import give_way
 
 log = logging.getLogger(__name__)
 
@@ -95,4 +96,5 @@ def once() -> None:
 
 
 if __name__ == "__main__":
+    give_way()
     once()
