@@ -6,6 +6,7 @@ import sys
 
 PARTS = {
     "quality": "quality DATA",
+    "rerank": "rerank DATA",
     "silence": "silence",
     "speed": "history_speed DATA --synthetic",
     "scale": "history_speed DATA --synthetic --messages 1000000",

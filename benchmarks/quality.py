@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 from benchmarks import baseline, harness
 from benchmarks.public_sets import SETS, Haystack, Question
@@ -43,32 +44,41 @@ def plain(stacks: Sequence[Haystack]) -> Figures:
     return figures
 
 
+def load(server: harness.Server, stacks: Sequence[Haystack]) -> None:
+    for stack in stacks:
+        for start in range(0, len(stack.sessions), 200):
+            server.client.request(
+                "POST", "/api/history/sessions", {"sessions": stack.sessions[start : start + 200]}
+            )
+    server.settle()
+
+
+def ask(server: harness.Server, stack: Haystack, question: Question, **options: object) -> Any:
+    body = {"query": question.text, "limit": 10, "filter": {"project": stack.project}, **options}
+    return server.client.request("POST", "/api/history/search", body)
+
+
+def score_reply(figures: Figures, question: Question, found: Any) -> None:
+    sessions = [session["nativeId"] for session in found["sessions"]]
+    score(figures, question, sessions, [hit["messageId"] for hit in found["hits"]])
+
+
 def ours(stacks: Sequence[Haystack], **settings: str) -> Figures:
     figures: Figures = defaultdict(list)
     with harness.server(None, **settings) as server:
-        for stack in stacks:
-            for start in range(0, len(stack.sessions), 200):
-                server.client.request(
-                    "POST", "/api/history/sessions", {"sessions": stack.sessions[start : start + 200]}
-                )
-        server.settle()
+        load(server, stacks)
         for stack in stacks:
             for question in stack.questions:
-                body = {"query": question.text, "limit": 10, "filter": {"project": stack.project}}
-                found = server.client.request("POST", "/api/history/search", body)
-                sessions = [session["nativeId"] for session in found["sessions"]]
-                score(figures, question, sessions, [hit["messageId"] for hit in found["hits"]])
+                score_reply(figures, question, ask(server, stack, question))
     return figures
 
 
-def measure(data: Path, names: Sequence[str], *, keywords_only: bool = False) -> None:
-    def show(label: str, figures: Figures) -> None:
-        print(
-            f"  {label:<22}",
-            "  ".join(f"{name} {100 * mean(values):.1f}" for name, values in figures.items()),
-            flush=True,
-        )
+def show(label: str, figures: Figures) -> None:
+    shares = (f"{name} {100 * mean(values):.1f}" for name, values in figures.items())
+    print(f"  {label:<22}", "  ".join(shares), flush=True)
 
+
+def measure(data: Path, names: Sequence[str], *, keywords_only: bool = False) -> None:
     for name in names:
         stacks = list(SETS[name](data))
         print(f"{name}: {sum(len(stack.questions) for stack in stacks)} questions")
