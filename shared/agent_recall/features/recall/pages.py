@@ -64,6 +64,9 @@ _FLASK = "M9 3h6M10 3v6l-5 10a1.4 1.4 0 0 0 1.3 2h11.4a1.4 1.4 0 0 0 1.3-2L14 9V
 section = Section(
     __package__,
     router,
-    menu=[Link("/memories", msg("Memories"), _BOOKMARK, "m"), Link("/playground", msg("Playground"), _FLASK, "p")],
+    menu=[
+        Link("/memories", msg("Memories"), _BOOKMARK, "m"),
+        Link("/playground", msg("Playground"), _FLASK, "p"),
+    ],
     cards=[Card("recalls", msg("Recent recalls"), "recall/recalls.html", _recent)],
 )
