@@ -10,6 +10,7 @@ PARTS = {
     "silence": "silence",
     "speed": "history_speed DATA --synthetic",
     "scale": "history_speed DATA --synthetic --messages 1000000",
+    "pages": "pages DATA",
     "large": "large",
     "memories": "speed",
     "lambda": "cold_start",

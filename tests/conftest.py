@@ -13,7 +13,9 @@ from agent_recall.backends.models.onnx import DEFAULT_MODEL, OnnxEmbedder
 
 pytest_plugins = [
     "tests.support.world",
+    "tests.support.console",
     "tests.support.device",
+    "tests.support.hosts",
     "tests.support.services",
     "tests.support.unmocked",
 ]

@@ -128,7 +128,8 @@ def test_serve_has_a_runner_whose_token_lasts_until_logout(device):
     device.stop()
     device.serve()
     eventually(lambda: is_online(device.client, "laptop"))
-    assert device.json("device", "list")["devices"][0]["kinds"] == ["import", "migrate", "restore", "resume"]
+    kinds = device.json("device", "list")["devices"][0]["kinds"]
+    assert kinds == ["import", "migrate", "restore", "resume", "settings"]
     assert token() == first
 
     url = device.settings["url"]

@@ -1,0 +1,77 @@
+import pytest
+
+from agent_recall.device.sources import SOURCES
+from agent_recall.kernel.transcripts import RECEIVERS
+from tests.support.transcripts import ClaudeLog, History, portable
+
+
+@pytest.fixture
+def history(world, alice):
+    return History(world, alice)
+
+
+def positions(page):
+    return [int(name[1:]) for name in page.values("id") if name[0] == "t" and name[1:].isdigit()]
+
+
+def test_a_search_leads_to_the_hit_and_is_remembered(history, visitor):
+    texts = [f"Message {number}" for number in range(300)]
+    texts[201] = "The lighthouse lamp failed."
+    (session, _) = history.put(
+        portable("long", *texts, project="coast"), portable("other", "A lamp", project="inland")
+    )
+
+    found = visitor.page("/history", q="lamp", project="coast")
+
+    assert "A lamp" not in found.text
+    assert "/history?q=lamp" in found.values("href", **{"class": "chip"})
+    (address,) = found.values("href", **{"class": "snippet"})
+    assert address == f"/history/{session['id']}?at=201&mark=lamp"
+    assert visitor.page(address).values("id", **{"class": "message assistant hit"}) == ["m201"]
+    assert "Recent searches lamp" in visitor.page("/history").text
+    assert "Recent searches" not in visitor.send("/history/searches/clear").text
+
+
+@pytest.mark.parametrize(("hide", "wanted"), [("", range(200)), ("user", range(1, 200, 2))])
+def test_paging_either_way_shows_each_message_once(history, visitor, hide, wanted):
+    (session,) = history.put(portable("long", *(f"Message {number} " * 200 for number in range(200))))
+    start = visitor.page(f"/history/{session['id']}", at=101, hide=hide)
+    seen = positions(start)
+
+    for direction in ("earlier", "later"):
+        page = start
+        while addresses := page.values("hx-get", id=direction):
+            page = visitor.page(addresses[0])
+            seen = [*positions(page), *seen] if direction == "earlier" else [*seen, *positions(page)]
+
+    assert seen == list(wanted)
+
+
+def test_a_session_offers_what_its_source_supports(home, history, visitor):
+    log = ClaudeLog(home).turn("Native")
+    ClaudeLog(home, name="a1", parent=log.id).turn("A sub-task")
+    history.run_import()
+    history.put(portable("foreign", "Portable"))
+
+    native, foreign = (visitor.page(f"/history/{name}") for name in (log.id, "foreign"))
+
+    for action in ("Resume", "Restore"):
+        assert (action in native.text, action in foreign.text) == (True, False)
+    assert "Sub-agents A sub-task" in native.text
+    child = visitor.page(native.values("href", **{"class": "line"})[0])
+    assert ("ParentNative" in child.text, "Resume" in child.text) == (True, False)
+    assert set(RECEIVERS) == {name for name, source in SOURCES.items() if source.write}
+
+
+def test_a_session_is_renamed_hidden_and_deleted(history, visitor):
+    (session,) = history.put(portable("s1", "Hello", "Hi", "Bye"))
+    address = f"/history/{session['id']}"
+
+    visitor.send(address, title="Greetings", tags="small talk")
+    visitor.send(address, hidden="True")
+
+    assert "Greetings" not in visitor.page("/history").text
+    assert "Greetings" in visitor.page("/history", hidden="true", tag="small talk").text
+    assert "This removes for good: 3 messages" in visitor.page(f"{address}/delete").text
+    assert "The session is deleted." in visitor.send(f"{address}/delete").text
+    assert history.listed(hidden="any") == []
