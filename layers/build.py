@@ -21,6 +21,8 @@ PLATFORMS = {"arm64": "aarch64-manylinux_2_28", "x86_64": "x86_64-manylinux_2_28
 #: For the code and all layers together, unzipped.
 LIMIT_BYTES = 250 * 1024 * 1024
 
+#: The console's languages. Babel's others take 30 MB.
+_LOCALES = ("root", "en", "zh")
 _BUILDS = ROOT / ".cache" / "lambda"
 _PACKAGE = ROOT / "shared" / "agent_recall"
 _LOCAL_ONLY = {
@@ -111,6 +113,9 @@ def _install(architecture: str, folder: Path) -> None:
         [find_uv_bin(), "pip", "install", "--quiet", *platform, *wanted, *target], cwd=ROOT, check=True
     )
     shutil.rmtree(folder / "python" / "bin", ignore_errors=True)
+    for locale in (folder / "python" / "babel" / "locale-data").glob("*.dat"):
+        if locale.stem not in _LOCALES:
+            locale.unlink()
 
 
 def _copy_code(folder: Path) -> None:

@@ -53,7 +53,7 @@ def test_sources_and_hosts_are_set_and_imported(far_home, device, visit, page, a
         expect(page.get_by_text(told)).to_be_visible()
     audit()
     chosen = json.loads((device.data / "history.json").read_bytes())
-    assert (chosen["hosts"], chosen["enabled"]) == (["build"], ["gemini-cli"])
+    assert (chosen["hosts"], chosen["enabled"]) == (["ssh:build"], ["gemini-cli"])
 
     visit("/history")
     page.get_by_role("button", name="Import from").click()

@@ -1,7 +1,7 @@
 import pytest
 
 from agent_recall.device.sources import SOURCES
-from agent_recall.kernel.transcripts import RECEIVERS
+from agent_recall.kernel.transcripts import RECEIVERS, client_of
 from tests.support.transcripts import ClaudeLog, History, portable
 
 
@@ -60,7 +60,7 @@ def test_a_session_offers_what_its_source_supports(home, history, visitor):
     assert "Sub-agents A sub-task" in native.text
     child = visitor.page(native.values("href", **{"class": "line"})[0])
     assert ("ParentNative" in child.text, "Resume" in child.text) == (True, False)
-    assert set(RECEIVERS) == {name for name, source in SOURCES.items() if source.write}
+    assert set(RECEIVERS) == {client_of(name) for name, source in SOURCES.items() if source.write}
 
 
 def test_a_session_is_renamed_hidden_and_deleted(history, visitor):

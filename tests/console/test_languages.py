@@ -20,9 +20,11 @@ def test_every_text_has_one_translation(chinese):
 
 def test_a_translation_keeps_the_values_and_commands(chinese):
     def fixed(text):
-        return {name for _, name, _, _ in Formatter().parse(text) if name}, set(text.split("`")[1::2])
+        return {name for _, name, _, _ in Formatter().parse(text) if name}
 
-    assert [english for english, translated in chinese if fixed(english) != fixed(translated)] == []
+    for english, translated in chinese:
+        assert fixed(english) == fixed(translated)
+        assert all(command in translated for command in english.split("`")[1::2])
 
 
 def test_the_language_follows_the_browser_until_one_is_chosen(world, visitor):

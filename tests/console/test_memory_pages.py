@@ -54,7 +54,7 @@ def test_the_playground_shows_what_the_hook_gets_and_changes_nothing(world, alic
     world.settle()
 
     assert ok(alice.get(f"/api/memories/{used['id']}"))["memory"]["accessCount"] == 0
-    assert ok(alice.get("/api/hooks/last"))["injection"] is None
+    assert ok(alice.get("/api/hooks/last"))["log"] is None
     context = alice.context(prompt, project="web", sessionId="s1")["context"]
     assert "db/migrations" in context
     assert (preview["context"], preview["considered"][0]["outcome"]) == (context, "injected")

@@ -5,7 +5,7 @@ from agent_recall.server.mcp import TOOLS
 from tests.support.console import Html
 from tests.support.world import ok
 
-SECRET = re.compile(r"arm_[\w-]{30,}")
+SECRET = re.compile(r"arm_[\w-]{30,}?(?=Copy|\")")
 
 
 def test_the_public_page_lists_every_tool_and_filters_them(world):
@@ -32,7 +32,7 @@ def test_a_token_is_shown_once_and_works_until_it_is_revoked(world, alice, visit
 def test_a_client_gets_both_configurations(world, visitor):
     text = visitor.send("/connect/clients", name="editor").text
 
-    remote, local = (json.loads(block) for block in re.findall(r'(\{ "mcpServers".*?\})Copy', text))
+    remote, local = (json.loads(block) for block in re.findall(r"(\{.*?\}) ?Copy", text))
 
     assert "http://127.0.0.1/mcp" in json.dumps(remote)
     assert '"command"' in json.dumps(local)

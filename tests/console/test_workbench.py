@@ -3,10 +3,11 @@ from datetime import timedelta
 
 import pytest
 
+from agent_recall.device.home import device_id
 from agent_recall.features.history.overview import Digests
 from agent_recall.kernel.scope import Scope
 from tests.support.console import Visitor
-from tests.support.transcripts import History, portable
+from tests.support.transcripts import CodexLog, History, portable
 from tests.support.world import ok
 
 
@@ -74,12 +75,13 @@ def test_cards_stay_as_they_were_arranged(world, bob, visitor):
     assert visitor.send("/dashboard/cards", action="reset").values("data-card") == usual
 
 
-def test_it_tells_when_each_agent_last_captured(world, alice, visitor):
+def test_it_tells_when_each_agent_last_captured(home, world, alice, visitor):
     assert "Nothing has been captured yet." in visitor.page("/dashboard").text
 
-    History(world, alice).put(portable("s1", "Hello", environment="desk"))
+    CodexLog(home).turn("Hello")
+    History(world, alice).run_import()
 
-    assert "Codex desk Transcripts: just now" in visitor.page("/dashboard").text
+    assert f"Codex {device_id()} Transcripts: just now" in visitor.page("/dashboard").text
 
 
 def test_preferences_over_rest(alice, bob):

@@ -187,3 +187,12 @@ def test_a_word_at_the_end_of_200_mb_with_a_15_mb_line_is_found_and_the_cut_repo
         (559, True)
     ]
     assert found(laptop, "zebu") == found(laptop, "wolverine") == [log.id]
+
+
+def test_a_misspelt_source_is_named(laptop):
+    CodexLog(laptop.home).turn("Hello")
+    laptop.run("history", "import")
+
+    for command in (["list"], ["search", "hello"]):
+        told = laptop.run("history", *command, "--source", "kodex").stderr
+        assert "No session is from kodex. Yours are from: codex" in told

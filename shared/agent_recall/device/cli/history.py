@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
@@ -20,6 +19,7 @@ from agent_recall.device.cli.output import (
 )
 from agent_recall.device.cli.shared import AsJson, Day, Period, Yes, here, on_terminal, when
 from agent_recall.device.client import Client
+from agent_recall.device.history.addresses import route
 from agent_recall.device.home import DeviceError
 
 app = typer.Typer(help="Import, search and carry on the past sessions of every agent.", no_args_is_help=True)
@@ -38,10 +38,6 @@ Limit = Annotated[int, typer.Option("--limit", "-n")]
 Undo = Annotated[bool, typer.Option("--undo", help="Take it back.")]
 
 
-def _route(name: str, rest: str = "") -> str:
-    return f"/api/history/sessions/{quote(name, safe='', errors='replace') or '-'}{rest}"
-
-
 def _filter(context: typer.Context) -> tuple[Client, dict[str, Any]]:
     given, (client, place) = context.params, here()
     wanted = {
@@ -53,6 +49,14 @@ def _filter(context: typer.Context) -> tuple[Client, dict[str, Any]]:
         **when(given["period"], given["day"]),
     }
     return client, {name: value for name, value in wanted.items() if value is not None}
+
+
+def _doubt_source(client: Client, source: str | None, reply: dict[str, Any]) -> None:
+    """A source may have any name, so a misspelt one is no error and only finds nothing."""
+    if source and not reply["sessions"]:
+        known = [row["name"] for row in client.request("GET", "/api/history/usage", period="all")["bySource"]]
+        if known and source.lower() not in known:
+            note(f"No session is from {source}. Yours are from: {', '.join(known)}.")
 
 
 @app.command()
@@ -86,7 +90,9 @@ def search(
         )
         return report(reply, "\n".join(lines) or "No session fits.", as_json=as_json)
     body = {"query": query, "limit": limit, "filter": wanted, "rerank": rerank}
-    return show_found(client.request("POST", "/api/history/search", body), as_json=as_json, explain=explain)
+    reply = client.request("POST", "/api/history/search", body)
+    show_found(reply, as_json=as_json, explain=explain)
+    return _doubt_source(client, source, reply)
 
 
 @app.command("list")
@@ -120,6 +126,7 @@ def list_sessions(
     )
     if reply["next"] and not as_json:
         note("There are more: raise --limit.")
+    _doubt_source(client, source, reply)
 
 
 @app.command()
@@ -143,7 +150,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Read a session."""
-    reply = Client().request("GET", _route(name), cursor=start or None, limit=limit)
+    reply = Client().request("GET", route(name), cursor=start or None, limit=limit)
     session = reply["session"]
     parts = [
         session_line(session),
@@ -178,7 +185,7 @@ def find(
     """Find a text inside one session."""
     matches, cursor = list[Any](), "0"
     while cursor:
-        page = Client().request("GET", _route(name, "/find"), q=" ".join(words), cursor=cursor)
+        page = Client().request("GET", route(name, "/find"), q=" ".join(words), cursor=cursor)
         matches, cursor = [*matches, *page["matches"]], page["next"]
     if as_json or not matches:
         return report({"matches": matches}, "It does not occur in this session.", as_json=as_json)
@@ -191,12 +198,12 @@ def find(
 @app.command()
 def summarise(name: SessionId, as_json: AsJson = False) -> None:
     """Have your model summarise a session."""
-    reply = Client().request("POST", _route(name, "/summary"))
+    reply = Client().request("POST", route(name, "/summary"))
     report(reply, reply["summary"], as_json=as_json)
 
 
 def _change(name: str, *, as_json: bool, **change: object) -> None:
-    reply = Client(timeout=600).request("PATCH", _route(name), change)
+    reply = Client(timeout=600).request("PATCH", route(name), change)
     report(reply, session_line(reply["session"]), as_json=as_json)
 
 
@@ -212,7 +219,7 @@ def tag(name: SessionId, tags: list[str], undo: Undo = False, as_json: AsJson = 
     given = {
         part.strip().casefold(): part.strip() for entry in tags for part in entry.split(",") if part.strip()
     }
-    held = Client().request("GET", _route(name), limit=1)["session"]["tags"]
+    held = Client().request("GET", route(name), limit=1)["session"]["tags"]
     _change(
         name,
         tags=[*(t for t in held if t.casefold() not in given), *([] if undo else given.values())],
@@ -237,8 +244,8 @@ def hide(name: SessionId, undo: Undo = False, as_json: AsJson = False) -> None:
 def delete(name: SessionId, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete the server's copy of a session for good. The agent's own file stays."""
     client = Client(timeout=600)
-    session = client.request("GET", _route(name), limit=1)["session"]
-    removal = client.request("GET", _route(session["id"], "/removal"))
+    session = client.request("GET", route(name), limit=1)["session"]
+    removal = client.request("GET", route(session["id"], "/removal"))
     note(
         f"Deleting “{session['title']}” removes from {client.url}: "
         f"{counted(removal['messages'], 'message')} with "
@@ -250,7 +257,7 @@ def delete(name: SessionId, yes: Yes = False, as_json: AsJson = False) -> None:
     if not yes and not on_terminal():
         raise DeviceError("There is no terminal to ask on: pass --yes to agree.")
     if yes or typer.confirm("Delete it?"):
-        report(client.request("DELETE", _route(session["id"])), "Deleted.", as_json=as_json)
+        report(client.request("DELETE", route(session["id"])), "Deleted.", as_json=as_json)
 
 
 @app.command()
@@ -267,7 +274,7 @@ def export(
         kind or (output.suffix[1:] if output and output.suffix.lower() in (".json", ".txt") else "md")
     ).lower()
     data = Client(timeout=600).download(
-        _route(name, "/export"), format={"md": "markdown", "txt": "text"}.get(kind, kind)
+        route(name, "/export"), format={"md": "markdown", "txt": "text"}.get(kind, kind)
     )
     if output:
         output.write_bytes(data)

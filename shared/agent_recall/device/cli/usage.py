@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from agent_recall.device import home, status_line
+from agent_recall.device import home
 from agent_recall.device.cli.output import report, say
 from agent_recall.device.cli.shared import AsJson, Day, Period, Yes, agreed, here, when
 from agent_recall.device.history import choices
+from agent_recall.device.history.quota import send_quota
 from agent_recall.kernel.clock import age
 
 app = typer.Typer()
@@ -47,8 +48,8 @@ def usage(
     if not set(axes) <= set(_AXES):
         raise home.DeviceError(f"Choose --by from: {', '.join(_AXES)}.")
     client, place = here()
-    if (quota := home.read_or_empty(*status_line.QUOTA)) and choices.mode(client.url) != "off":
-        client.request("PUT", "/api/history/quota/claude-code", quota)
+    if choices.mode(client.url) != "off":
+        send_quota(client)
     project = place.project if project == "." else project
     reply = client.request(
         "GET", "/api/history/usage", project=project, source=source, **when(period, day, zoned=True)

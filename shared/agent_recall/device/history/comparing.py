@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import quote
 
 from agent_recall.device.client import ApiError, Client
+from agent_recall.device.history.addresses import route
 from agent_recall.device.history.reading import Reading
 from agent_recall.device.sources.parser import Record
 
@@ -17,10 +17,6 @@ class Comparison:
     relation: Literal["grown", "ahead", "level", "behind", "diverged"]
     message_count: int
     last_at: str
-
-
-def route(name: str, rest: str = "") -> str:
-    return f"/api/history/sessions/{quote(name, safe='', errors='replace') or '-'}{rest}"
 
 
 def session_of(client: Client, name: str) -> Record:

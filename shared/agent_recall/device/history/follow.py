@@ -10,6 +10,7 @@ from contextlib import suppress
 from agent_recall.device import home, status_line
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.history import choices
+from agent_recall.device.history.quota import send_quota
 from agent_recall.device.locks import Lock
 from agent_recall.kernel.priority import give_way
 
@@ -79,7 +80,7 @@ def _watch(client: Client, stop: threading.Event) -> None:
             swept = time.monotonic()
         take([path for _, path in changed])
         if quota != (quota := home.read_or_empty(*status_line.QUOTA)):
-            sync.send_quota(client)
+            send_quota(client)
         if present != list(filter(os.path.isdir, roots)):
             return
 

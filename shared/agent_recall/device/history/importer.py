@@ -14,8 +14,9 @@ import zstandard
 from agent_recall.device import home
 from agent_recall.device.client import Client
 from agent_recall.device.history import choices
+from agent_recall.device.history.addresses import route
 from agent_recall.device.history.admission import Admission
-from agent_recall.device.history.comparing import compare, route, stored_session
+from agent_recall.device.history.comparing import compare, stored_session
 from agent_recall.device.history.courier import REFUSED, Courier
 from agent_recall.device.history.discovery import Found
 from agent_recall.device.history.ledger import Entry, Ledger, ledger_of

@@ -8,7 +8,8 @@ from itertools import chain
 from agent_recall.device import sources
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.history import discovery, handover
-from agent_recall.device.history.comparing import route, stored_messages, stored_session
+from agent_recall.device.history.addresses import route
+from agent_recall.device.history.comparing import stored_messages, stored_session
 from agent_recall.device.history.importer import UNREADABLE
 from agent_recall.device.history.pieces import id_of, workspace_of
 from agent_recall.device.history.reading import Reading

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from agent_recall.device import home, sources
 from agent_recall.device.client import ApiError, Client
+from agent_recall.device.history.addresses import route
 from agent_recall.device.history.cleaning import dump
-from agent_recall.device.history.comparing import compare, route, stored_session
+from agent_recall.device.history.comparing import compare, stored_session
 from agent_recall.device.history.reading import Reading
 from agent_recall.device.home import DeviceError
 from agent_recall.device.sources.base import Copy, Source, stem

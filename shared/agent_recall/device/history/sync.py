@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 
-from agent_recall.device import home, status_line
 from agent_recall.device.client import Client
 from agent_recall.device.history import discovery
 from agent_recall.device.history.importer import Options, Report, importing
+from agent_recall.device.history.quota import send_quota
 from agent_recall.device.history.reading import Skip
 from agent_recall.device.sources.base import Source
 from agent_recall.device.sources.shell import HostFailed, machine_at
@@ -38,11 +38,6 @@ def import_all(
 
 def only(sources: Sequence[Source]) -> frozenset[str]:
     return frozenset(source.name for source in sources)
-
-
-def send_quota(client: Client) -> None:
-    if report := home.read_or_empty(*status_line.QUOTA):
-        client.request("PUT", "/api/history/quota/claude-code", report)
 
 
 def wait_until_searchable(client: Client, tell: Callable[[int], None] = lambda _: None) -> None:

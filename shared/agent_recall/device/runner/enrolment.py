@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from agent_recall.device import home
 from agent_recall.device.client import ApiError, Client, Unreachable
-from agent_recall.device.history.choices import is_loopback
+from agent_recall.device.history.choices import is_loopback, is_own
 from agent_recall.kernel.ids import digest
 
 _FILE = ("state", "runner.json")
@@ -29,7 +29,7 @@ class Server:
 def current_server() -> Server | None:
     settings = home.read_or_empty(home.SETTINGS)
     url, token = home.server(settings)
-    return Server(url, token, bool(settings.get("local")) and url == settings.get("url")) if token else None
+    return Server(url, token, is_own(url)) if token else None
 
 
 def enrolled_with(url: str) -> Server | None:

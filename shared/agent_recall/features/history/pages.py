@@ -19,7 +19,7 @@ from agent_recall.features.runners.pages import devices, labels
 from agent_recall.features.runners.service import RunnerService
 
 router = APIRouter()
-_LISTED, _FOUND = 40, 20
+_LISTED, _FOUND = 25, 20
 
 
 def _options(page: Page) -> dict[str, object]:

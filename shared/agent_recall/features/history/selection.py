@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import chain, islice, repeat, takewhile
 
 from agent_recall.features.history import rollups
 from agent_recall.features.history.header import KIND, Header, tag_mark
@@ -119,7 +119,8 @@ class Selector:
         if project_ids is None:
             lists = [self._table.query(listed, index="gsi1", upto=upto, descending=True)]
         items = heapq.merge(*lists, key=lambda item: item.gsi1 or (), reverse=True)
-        while page := [item.key.sk for item in islice(items, 100)]:
+        sizes = chain([30], repeat(100))  # Most callers stop early.
+        while page := [item.key.sk for item in islice(items, next(sizes))]:
             headers = self._store.headers(owner, page)  # The list may lag behind a deletion.
             yield from (headers[name] for name in page if name in headers)
 
