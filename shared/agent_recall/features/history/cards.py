@@ -58,11 +58,12 @@ def _sources(page: Page) -> dict[str, object]:
 
 
 def _trend(page: Page) -> dict[str, object]:
-    last = today = page.formats.now.date()
-    if period_of(page) == "all":
-        last = min(date.fromisoformat(max(page.once(_by_day), default=today.isoformat())), today)
-    days = _days(page, last, _TREND_DAYS[period_of(page)])
-    return {"days": days, "measure": "tokens" if any(day.tokens for day in days) else "messages"}
+    period, known = period_of(page), page.once(_by_day)
+    days = _days(page, page.formats.now.date(), _TREND_DAYS[period])
+    if period == "all":
+        days = [Day(date.fromisoformat(day), *known[day]) for day in sorted(known)[-len(days) :]]
+    measure = "tokens" if any(day.tokens for day in days) else "messages"
+    return {"days": days, "measure": measure, "skips_days": period == "all"}
 
 
 def _heat(page: Page) -> dict[str, object]:

@@ -129,7 +129,7 @@ class Retriever:
                 reason = "the embedding model does not know this language"
             except EmbedderUnavailable as error:
                 reason = str(error)
-        return None, f"Keyword search only: {reason}."
+        return None, f"Keyword search only: {reason.rstrip('.')}."
 
     def _with_unindexed(
         self,
