@@ -1,5 +1,6 @@
 """Keeps every test away from the machine that it runs on, and offers the shared fixtures."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ pytest_plugins = [
     "tests.support.console",
     "tests.support.device",
     "tests.support.hosts",
+    "tests.support.moto_tables",
     "tests.support.services",
     "tests.support.unmocked",
 ]
@@ -43,6 +45,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # Each full collection walks all that moto and the CDK have loaded.
     if hasattr(config, "workerinput"):  # It inherits what its controller has set up.
         return
     os.environ.setdefault("HF_HOME", str(ROOT / ".cache" / "huggingface"))

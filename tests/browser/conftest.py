@@ -12,15 +12,23 @@ _AXE = Path(__file__).parents[2] / ".tools" / "programs" / "node_modules" / "axe
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture
-def page():
-    """The test fails if the page logs an error, or asks another host for anything."""
-    chromium, problems = program("chromium", "chromium-browser", "google-chrome"), []
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole run: Playwright holds the thread's event loop, which other tests need."""
+    chromium = program("chromium", "chromium-browser", "google-chrome")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium, args=_OFFLINE) as browser,
     ):
-        page = browser.new_page(timezone_id="UTC", permissions=["clipboard-read", "clipboard-write"])
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """The test fails if the page logs an error, or asks another host for anything."""
+    problems = []
+    with browser.new_context(timezone_id="UTC", permissions=["clipboard-read", "clipboard-write"]) as context:
+        page = context.new_page()
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", problems.append)
         page.on(
