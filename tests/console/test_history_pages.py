@@ -1,6 +1,9 @@
+import random
+
 import pytest
 
 from agent_recall.device.sources import SOURCES
+from agent_recall.features.faces.page import ZONE_COOKIE
 from agent_recall.kernel.transcripts import RECEIVERS, client_of
 from tests.support.transcripts import ClaudeLog, History, portable
 
@@ -30,6 +33,28 @@ def test_a_search_leads_to_the_hit_and_is_remembered(history, visitor):
     assert visitor.page(address).values("id", **{"class": "message assistant hit"}) == ["m201"]
     assert "Recent searches lamp" in visitor.page("/history").text
     assert "Recent searches" not in visitor.send("/history/searches/clear").text
+
+
+def test_a_days_pages_list_what_the_api_does_for_it(history, visitor):
+    chance, sessions = random.Random(6), []
+    for number in range(60):
+        days = sorted(chance.choices([3, 4, 4, 4, 5, 6, 20], k=chance.randint(1, 3)))
+        times = sorted(f"2026-03-{day:02}T{chance.randrange(24):02}:30:00Z" for day in days)
+        messages = [{"role": "user", "text": "Hello", "at": at} for at in times]
+        sessions.append(portable(f"s{number}", messages=messages, startedAt=times[0]))
+    history.put(*sessions, portable("silent", startedAt="2026-03-04T10:00:00Z"))
+    visitor.http.cookies.set(ZONE_COOKIE, "+05:30")
+
+    for day, least in (("2026-03-04", 26), ("2026-03-06", 5), ("2026-03-10", 0)):
+        wanted = history.request("GET", "/api/history/sessions", day=day, timeZone="+05:30", limit=100)
+        shown, following = [], [f"/history?day={day}"]
+        while following:
+            page = visitor.page(following[0])
+            shown += page.values("href", **{"class": "title line"})
+            following = [address for address in page.values("href") if "cursor=" in address]
+
+        assert shown == [f"/history/{session['id']}" for session in wanted["sessions"]]
+        assert len(shown) >= least
 
 
 @pytest.mark.parametrize(("hide", "wanted"), [("", range(200)), ("user", range(1, 200, 2))])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
 from markupsafe import Markup, escape
@@ -19,6 +20,10 @@ def with_code(text: str) -> Markup:
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
 
 
+#: For the console's own texts, which are few and come back in every row.
+_own_text = lru_cache(maxsize=2048)(with_code)
+
+
 class Words:
     def __init__(self, language: Language, catalogue: Mapping[str, str]) -> None:
         self.language = language
@@ -33,7 +38,7 @@ class Words:
 
     def html(self, text: str, /, **values: object) -> Markup:
         """Backticks mark code. Values are escaped, and are never taken for markup."""
-        return with_code(self.known(text)).format(**values)
+        return _own_text(self.known(text)).format(**values)
 
     def counted(self, one: str, many: str, count: int, /, **values: object) -> str:
         """The count is `{n}`. Chinese has no plural, so its catalogue holds the singular alone."""

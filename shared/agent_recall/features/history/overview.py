@@ -13,6 +13,7 @@ from typing import Any
 
 from agent_recall import __version__
 from agent_recall.features.history import rollups
+from agent_recall.features.history.selection import SHORT_ID, Attendance
 from agent_recall.features.history.usage import Figures, Tally, cost_of, day_in
 from agent_recall.kernel.clock import zone_named
 from agent_recall.kernel.scope import Scope
@@ -20,7 +21,6 @@ from agent_recall.ports.table import ConditionFailed, Item, Key, LimitExceeded, 
 
 #: A day, a source, its sessions' ids, messages, four counts of tokens, their cost, and tokens with no price.
 Row = list[Any]
-_ID_LENGTH = 13
 #: Present once every week that has roll-ups has a digest, which a store from before them lacks.
 _COMPLETE = "COMPLETE"
 
@@ -40,6 +40,11 @@ class Overview:
         for row in self.rows:
             groups[row[1]].append(row)
         return sorted(map(_figures, groups, groups.values()), key=lambda row: (-row.tokens, row.name))
+
+    def attendance(self, day: str) -> Attendance:
+        present = set(" ".join(row[2] for row in self.rows if row[0] == day).split())
+        later = " ".join(row[2] for row in self.rows if row[0] > day).split()
+        return Attendance(present, present.intersection(later))
 
     def by_day(self) -> dict[str, tuple[int, int]]:
         """Messages and tokens."""
@@ -89,7 +94,7 @@ def _added_up(items: Iterable[Item], zone: str) -> list[Row]:
     tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
     spent: dict[tuple[str, str, str, str], list[int]] = {}
     for item in items:
-        source, session = item.data["source"], item.key.sk.partition("#")[2][:_ID_LENGTH]
+        source, session = item.data["source"], item.key.sk.partition("#")[2][:SHORT_ID]
         for at, count in rollups.activity(item):
             tally = tallies[day_of(at), source]
             tally.messages += count

@@ -52,7 +52,9 @@ def history(page: SignedIn) -> Response:
         return page.render(
             "history/list.html", found=found, sessions=found.sessions, after=after, **_options(page)
         )
-    listed = page[HistoryService].page(page.scope, page.read(ListRequest, time_zone=page.zone, limit=_LISTED))
+    listing = page.read(ListRequest, time_zone=page.zone, limit=_LISTED)
+    day = listing.whole_day and page.once(overview).attendance(listing.whole_day.isoformat())
+    listed = page[HistoryService].page(page.scope, listing, day)
     after = listed.next is not None and page.url(cursor=listed.next)
     return page.render(
         "history/list.html", found=None, sessions=listed.sessions, after=after, **_options(page)

@@ -24,6 +24,10 @@ class Period(Schema):
     before: Stamp | None = None
     time_zone: Annotated[str, text(64), AfterValidator(_checked)] = "UTC"
 
+    @property
+    def whole_day(self) -> date | None:
+        return None if self.since or self.before or self.period != "all" else self.day
+
     def bounds(self, now: datetime) -> tuple[float | None, float | None]:
         """In seconds, where all that is asked for overlaps."""
         zone = zone_named(self.time_zone)

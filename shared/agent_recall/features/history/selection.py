@@ -3,7 +3,9 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import chain, islice, repeat, takewhile
+from typing import NamedTuple
 
 from agent_recall.features.history import rollups
 from agent_recall.features.history.header import KIND, Header, tag_mark
@@ -13,13 +15,22 @@ from agent_recall.features.history.source import SHOWN, own_labels
 from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.indexing.models import shelf
 from agent_recall.features.projects.service import ProjectService
-from agent_recall.kernel.clock import MINUTE, Clock, to_seconds
+from agent_recall.kernel.clock import MINUTE, Clock, to_seconds, to_stamp
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.search import Where
 from agent_recall.ports.table import Table
 
 #: Most clients record no end, so a session is active for this long after its latest message.
 ACTIVE_SECONDS = 10 * MINUTE
+SHORT_ID = 13
+
+
+class Attendance(NamedTuple):
+    """The sessions in which something was said on a day, by the first `SHORT_ID` characters of their ids."""
+
+    present: set[str]
+    #: Those that went on later.
+    outlasting: set[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +100,18 @@ class Selector:
         bounds = wanted.bounds(self._clock.now())
         return Selection(owner, wanted, project_ids, _common(sets), bounds, active_since)
 
-    def latest(self, selection: Selection, cursor: str) -> Iterator[Header]:
-        """The sessions that may pass, from the cursor on, by their latest message. No sub-agents."""
+    def latest(self, selection: Selection, cursor: str, day: Attendance | None = None) -> Iterator[Header]:
+        """The sessions that may pass, from the cursor on, by their latest message. No sub-agents.
+
+        Where the period is one whole day, its attendance saves reading that week's roll-ups.
+        """
         owner, (since, before) = selection.owner, selection.bounds
         names = selection.session_ids
+        if day and since and before:
+            going_on = (header for name in day.outlasting for header in self._store.all(owner, name))
+            end = to_stamp(datetime.fromtimestamp(before, UTC))
+            ended = _since(self._listed(owner, selection.project_ids, min(cursor or end, end)), since)
+            return chain(_ordered(going_on, cursor), (h for h in ended if h.id[:SHORT_ID] in day.present))
         if before is not None:  # A session may span a day on which nothing was said in it.
             busy = {
                 item.key.sk.partition("#")[2]
@@ -104,11 +123,8 @@ class Selector:
             }
             names = busy if names is None else busy & names
         if names is None:
-            found = self._listed(owner, selection.project_ids, cursor)
-        else:
-            headers = (h for h in self._store.headers(owner, names).values() if h.order <= (cursor or "~"))
-            found = iter(sorted((h for h in headers if not h.parent_id), key=lambda h: h.order, reverse=True))
-        return takewhile(lambda header: since is None or to_seconds(header.last_at) >= since, found)
+            return _since(self._listed(owner, selection.project_ids, cursor), since)
+        return _since(_ordered(self._store.headers(owner, names).values(), cursor), since)
 
     def _listed(self, owner: str, project_ids: Iterable[str] | None, cursor: str) -> Iterator[Header]:
         listed, upto = f"LIST#{owner}#{KIND}", cursor or None
@@ -123,6 +139,15 @@ class Selector:
         while page := [item.key.sk for item in islice(items, next(sizes))]:
             headers = self._store.headers(owner, page)  # The list may lag behind a deletion.
             yield from (headers[name] for name in page if name in headers)
+
+
+def _ordered(headers: Iterable[Header], cursor: str) -> list[Header]:
+    wanted = (header for header in headers if header.order <= (cursor or "~") and not header.parent_id)
+    return sorted(wanted, key=lambda header: header.order, reverse=True)
+
+
+def _since(latest: Iterable[Header], since: float | None) -> Iterator[Header]:
+    return takewhile(lambda header: since is None or to_seconds(header.last_at) >= since, latest)
 
 
 def _common(sets: list[set[str]]) -> set[str] | None:

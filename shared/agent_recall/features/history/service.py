@@ -25,7 +25,7 @@ from agent_recall.features.history.models import (
     TagCount,
 )
 from agent_recall.features.history.portable import Usage
-from agent_recall.features.history.selection import ACTIVE_SECONDS, Selector
+from agent_recall.features.history.selection import ACTIVE_SECONDS, Attendance, Selector
 from agent_recall.features.history.store import HistoryStore, Stored
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel.clock import Clock
@@ -101,9 +101,9 @@ class HistoryService:
             sessions.append(Session.model_validate(header.__dict__ | derived))
         return sessions
 
-    def page(self, scope: Scope, request: ListRequest) -> SessionList:
+    def page(self, scope: Scope, request: ListRequest, day: Attendance | None = None) -> SessionList:
         selection, found, following = self._selector.select(scope, request), list[Header](), None
-        for count, header in enumerate(self._selector.latest(selection, request.cursor)):
+        for count, header in enumerate(self._selector.latest(selection, request.cursor, day)):
             is_wanted = selection.admits(header)
             if count == _HEADERS or (is_wanted and len(found) == request.limit):
                 following = header.order
