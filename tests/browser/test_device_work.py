@@ -97,7 +97,9 @@ def test_a_session_is_resumed_migrated_and_its_conflict_settled(device, new_devi
     device.run("history", "import")
     page.reload()
     audit()
+    expect(page.locator(".snippet")).to_contain_text(["Carried on there", "Diverged here"])
     page.get_by_role("button", name="Keep the device's copy").click()
+    expect(page.get_by_text("Conflict", exact=True)).to_be_hidden()
     page.get_by_role("link", name="Load the page again").click()
 
     expect(page.get_by_text("Diverged here")).to_be_visible()

@@ -31,8 +31,17 @@ def test_a_search_leads_to_the_hit_and_is_remembered(history, visitor):
     (address,) = found.values("href", **{"class": "snippet"})
     assert address == f"/history/{session['id']}?at=201&mark=lamp"
     assert visitor.page(address).values("id", **{"class": "message assistant hit"}) == ["m201"]
+    assert "Keywords 1.00Meaning" in visitor.page("/history", q="lamp", explain=1).text
     assert "Recent searches lamp" in visitor.page("/history").text
     assert "Recent searches" not in visitor.send("/history/searches/clear").text
+
+
+def test_a_message_is_shown_as_typed_on_request(history, visitor):
+    (session,) = history.put(portable("sum", "It is 2*3*4."))
+    address = f"/history/{session['id']}/messages/0"
+
+    assert "It is 234." in visitor.page(address).text
+    assert "It is 2*3*4." in visitor.page(address, raw=1).text
 
 
 def test_a_days_pages_list_what_the_api_does_for_it(history, visitor):

@@ -20,6 +20,25 @@ def test_a_memory_is_written_edited_and_forgotten(alice, visitor):
     assert alice.listed() == []
 
 
+def test_an_edit_that_was_overtaken_is_offered_on_top_of_the_latest_version(alice, visitor):
+    address = f"/memories/{alice.save('Deploy on Friday.')['id']}"
+    visitor.send(address, content="Deploy on Monday.", type="fact")
+
+    reply = visitor.post(address, content="Deploy on Friday.", type="fact", tags="ops")
+
+    assert "Deploy on <del>Friday</del><ins>Monday</ins>." in reply.text
+    form = Html(reply.text)
+    assert form.values("value", name="tags") == ["ops"]
+    assert "Deploy on Monday.</textarea>" in reply.text
+    visitor.send(
+        form.values("action", **{"class": "card stack"})[0],
+        content="Deploy on Monday.",
+        type="fact",
+        tags="ops",
+    )
+    assert alice.listed(tags="ops") == ["Deploy on Monday."]
+
+
 def test_bulk_actions_change_the_selected_and_lead_back(alice, visitor):
     names = [alice.save(text, tags=["Old"])["id"] for text in ("One.", "Two.", "Three.")][:2]
 

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -62,6 +63,27 @@ def test_markdown_is_rendered_and_code_is_highlighted():
     assert '<span class="k">def</span>' in shown
     assert Html(shown).values("rel") == ["noopener noreferrer nofollow"]
     assert "pixel https://tracker.example/p.png" in Html(shown).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"Edit __init__.py and _private_, match \.py$ in \\host\share, write &amp; for it",
+        "[error]: timeout",
+        "> " * 200 + "deep",
+        "".join(f"{'  ' * depth}- level{depth}\n" for depth in range(30)) + "\nThe end",
+        "| a | b |\n|---|---|\n| one | two | spare |",
+    ],
+)
+def test_markdown_keeps_what_was_typed(text):
+    assert Html(prose.markdown(text)).text == " ".join(text.split())
+
+
+def test_tables_and_lists_are_rendered_with_their_own_numbers():
+    shown = Html(prose.markdown("| a | b |\n|---|---|\n| one | `x \\| y` |\n\n3. Third\n7. Seventh"))
+
+    assert {"td", "ol"} <= set(dict(shown.tags))
+    assert shown.values("value") == ["3", "7"]
 
 
 def test_a_diff_goes_by_word_and_by_chinese_character():

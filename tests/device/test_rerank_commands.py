@@ -13,3 +13,4 @@ def test_reranking_is_set_up_shown_and_overruled(laptop, chat_service):
     assert not laptop.json("recall", "deploy", "--no-rerank")["reranked"]
     assert not laptop.json("model", "rerank", "off")["rerankEnabled"]
     assert contents(laptop.json("recall", "deploy", "--rerank")["memories"]) == texts[::-1]
+    assert "rerank 1.00; shares deploy" in laptop.run("recall", "deploy", "--rerank", "--explain").stdout

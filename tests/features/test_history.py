@@ -191,6 +191,27 @@ def test_a_reranker_orders_both_lists_and_the_fused_order_stands_if_it_fails(ali
     assert search() == (True, ["second", "first"], "Kafka and")
 
 
+def test_a_reranker_leaves_the_named_days_first(alice, history, chat_service):
+    for name, day in (("may", "2025-05-06"), ("also may", "2025-05-20"), ("august", "2025-08-06")):
+        at = f"{day}T10:00:00Z"
+        history.put(
+            portable(name, messages=[{"role": "user", "text": "Kafka lags.", "at": at}], startedAt=at)
+        )
+    config = {"provider": "compatible", "model": "m", "baseUrl": chat_service.url}
+    ok(alice.post("/api/llm-configs", json=config))
+    ok(alice.put("/api/settings", json={"rerankKind": "chat"}))
+    chat_service.text = '{"1": 1, "2": 5, "3": 9}'
+
+    def search(query, rerank):
+        found = history.request("POST", "/api/history/search", {"query": query, "rerank": rerank})
+        return [session["nativeId"] for session in found["sessions"]]
+
+    first, second, _ = search("kafka in May 2025", rerank=False)
+    assert search("kafka in May 2025", rerank=True) == [second, first, "august"]
+    assert search("kafka after May 2025", rerank=False)[0] == "august"
+    assert search("what did we do before August 2025", rerank=False) == ["also may", "may"]
+
+
 def test_a_long_session_is_read_in_pages_and_searched_inside(history):
     texts = [f"Step {number}. " + "filler " * 400 for number in range(120)]
     texts[110] += "The Needle and the needle."

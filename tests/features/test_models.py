@@ -70,7 +70,7 @@ def test_a_stored_key_opens_for_no_other_user_or_address(world, alice, bob, add,
     route, elsewhere = add(alice), f"{chat_service.url}/elsewhere/v1"
 
     for change in ({"baseUrl": elsewhere}, {"baseUrl": None}, {"provider": "deepseek"}):
-        assert "give the apiKey again" in alice.patch(route, json=change).json()["error"]["message"]
+        assert "give the API key again" in alice.patch(route, json=change).json()["error"]["message"]
     ok(alice.patch(route, json={"baseUrl": elsewhere, "apiKey": "another"}))
     ok(alice.post(f"{route}/test"))
     assert chat_service.requests[-1]["headers"]["Authorization"] == "Bearer another"

@@ -39,6 +39,14 @@ _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b", r"(?P<year>(?:19|20)\d\d)(?!\
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
 _UNIT = rf"(?P<unit>{'|'.join(_UNITS)})"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)})"
+_CHINESE_SIDES = {"前": "before", "后": "after", "来": "since"}
+_AFTER_A_SIDE = r"(?:(?<=\bbefore )|(?<=\buntil )|(?<=\bafter )|(?<=\bsince ))"
+#: With a word of time first, as in `the week before 3 May`, it is the days near the date that are meant.
+_SIDE_AHEAD = (
+    r"\b(?P<near>(?:\w*days?|week\w*|months?|night|just|right|shortly) )?(?P<side>before|until|after|since) $"
+)
+_SIDE_BEHIND = r" ?[以之](?P<side>[前后来])"
+_EARLIEST = date(2000, 1, 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +55,8 @@ class Mention:
     periods: tuple[tuple[float, float], ...]
     #: The question without those words.
     rest: str
+    #: Whether the period is all that lies on one side of a date. What is on the other side is not near.
+    is_open: bool = False
 
     def nearness(self, start: float, end: float) -> float:
         """1 for what overlaps, and less the further off. People tell of things a little after the fact."""
@@ -55,7 +65,7 @@ class Mention:
             slack = DAY + min((before - since) / 4, 4 * DAY)
             off = max((start - before) / (3 * slack), (since - end) / slack, 0)
             nearest = max(nearest, 1 / (1 + off * off))
-        return nearest
+        return float(nearest == 1) if self.is_open else nearest
 
 
 def mentioned(question: str, now: datetime) -> Mention | None:
@@ -66,13 +76,30 @@ def mentioned(question: str, now: datetime) -> Mention | None:
                 if found := read(
                     {name: part.lower() for name, part in match.groupdict().items() if part}, now.date()
                 ):
+                    ahead, side, behind = _sided(question[: match.start()], question[match.end() :])
+                    found = [_beyond(found[0], side, now.date())] if side else found
                     seconds = [
                         [datetime.combine(day, time(), now.tzinfo).timestamp() for day in days]
                         for days in found
                     ]
-                    rest = f"{question[: match.start()]} {question[match.end() :]}"
-                    return Mention(tuple((since, before) for since, before in seconds), rest)
+                    periods = tuple((since, before) for since, before in seconds)
+                    return Mention(periods, f"{ahead} {behind}", is_open=bool(side))
     return None
+
+
+def _sided(ahead: str, behind: str) -> tuple[str, str | None, str]:
+    """The texts around a date, and between them the word that opens it to one side, if they had one."""
+    if (word := re.search(_SIDE_AHEAD, ahead[-40:], re.IGNORECASE)) and not word["near"]:
+        return ahead[: -len(word[0])], word["side"].lower(), behind
+    if word := re.match(_SIDE_BEHIND, behind):
+        return ahead, _CHINESE_SIDES[word["side"]], behind[word.end() :]
+    return ahead, None, behind
+
+
+def _beyond(days: Days, side: str, today: date) -> Days:
+    edge = days[side in ("until", "after")]
+    first, end = (_EARLIEST, edge) if side in ("before", "until") else (edge, today + timedelta(days=1))
+    return (first, end) if first < end else days
 
 
 def _one(day: date, length: int = 1) -> Days:
@@ -100,6 +127,13 @@ def _calendar(parts: dict[str, str], today: date) -> list[Days]:
             else:
                 found.append(_month(year, month) if named else (date(year, 1, 1), date(year + 1, 1, 1)))
     return [days for days in found if days[0] <= today]
+
+
+def _either_way(parts: dict[str, str], today: date) -> list[Days]:
+    """`3/4` is in March for some and in April for others, so both count."""
+    pairs = {(parts["month"], parts["day"]), (parts["day"], parts["month"])}
+    found = {days for month, day in pairs for days in _calendar(parts | {"month": month, "day": day}, today)}
+    return sorted(found, reverse=True)
 
 
 def _ago(parts: dict[str, str], today: date) -> list[Days]:
@@ -148,11 +182,16 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[[dict[str, str], date], lis
             r"(?: ?(?P<day>\d\d?) ?[日号])?",
             _calendar,
         ),
+        (rf"(?<![\w./-])(?P<month>\d\d?)[./-](?P<day>\d\d?)[./-]{_YEAR}(?![\w/-])", _either_way),
+        (
+            rf"(?:\bon |{_AFTER_A_SIDE})(?P<month>\d\d?)/(?P<day>\d\d?)(?![\w/-]| of\b| \w{{3,}}s\b)",
+            _either_way,
+        ),
         (rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
         (rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _calendar),
         (rf"\b{_MONTH},? (?:of )?{_YEAR}", _calendar),
-        (rf"\b(?:in|during|of|last|this|early|late|mid)[ -]{_MONTH}", _calendar),
-        (rf"\b(?:in|during) {_YEAR}", _calendar),
+        (rf"(?:\b(?:in|during|of|last|this|early|late|mid)[ -]|{_AFTER_A_SIDE}){_MONTH}", _calendar),
+        (rf"(?:\b(?:in|during) |{_AFTER_A_SIDE}(?!2000)){_YEAR}", _calendar),
         (rf"{_YEAR} ?年", _calendar),
         (rf"\b{_COUNT} {_UNIT}s? ago\b", _ago),
         (rf"{_COUNT} ?个?{_UNIT}[以之]?前", _ago),
@@ -162,7 +201,7 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[[dict[str, str], date], lis
         (r"\bday before yesterday\b|前天", _days_back(2)),
         (r"\b(?:yesterday|last night)\b|昨[天晚]", _days_back(1)),
         (r"\b(?:today|this (?:morning|afternoon))\b|今[天早]", _days_back(0)),
-        (rf"\b(?:last|on) {_WEEKDAY}\b|\b(?:last|the) weekend\b", _weekday),
+        (rf"(?:\b(?:last|on) |{_AFTER_A_SIDE}){_WEEKDAY}\b|\b(?:last|the) weekend\b", _weekday),
         (rf"\b(?P<which>last|this) {_UNIT}\b", _this_or_last),
         (rf"(?P<which>[上这本去今])个?{_UNIT}(?P<weekday>[一二三四五六日天])?", _this_or_last),
     ]

@@ -36,6 +36,8 @@ note number often old open part people per place plan point possible problem pro
 remove replace result return run save say send set short show side simple since small someone start step
 take tell thing time top turn two three four five six seven eight nine ten under understand update use value
 via week whole without word write year zero py js ts src
+不要 需要 应该 必须 使用 修改 添加 删除 更新 创建 运行 检查 查看 解释 说明
+文件 代码 函数 方法 问题 项目 现在 时候 已经 没有 所有 一些 直接 然后 如果 因为 但是
 """
 
 #: Beside a date, these ask for whatever happened then.

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from agent_recall.device.cli.output import counted, note, report
+from agent_recall.device.cli.output import counted, explanation, note, report
 from agent_recall.device.cli.shared import AsJson, ProjectOption, here
 from agent_recall.device.events import redact
 from agent_recall.kernel.clock import age, to_seconds
@@ -94,6 +94,7 @@ def recall(
     rerank: Annotated[
         bool | None, typer.Option("--rerank/--no-rerank", help="Default: as `model rerank` has set it.")
     ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show what each score is made of.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search this project's memories and your personal ones."""
@@ -106,6 +107,8 @@ def recall(
     }
     body = {"query": redact(" ".join(query)), "limit": limit, "filter": wanted, "rerank": rerank}
     reply = client.request("POST", "/api/memories/recall", body)
+    for hit in reply["memories"] if explain and not as_json else ():
+        hit["why"] = explanation(hit)
     _report_memories(
         reply, "Nothing found." + ("" if everywhere else " --all searches every project."), as_json=as_json
     )

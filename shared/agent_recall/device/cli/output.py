@@ -59,6 +59,11 @@ def show_excerpt(lead: str, excerpt: dict[str, Any]) -> None:
     print(f"{lead}{excerpt['position']} {excerpt['role']}{' (undone)' if excerpt['undone'] else ''}: {shown}")
 
 
+def explanation(hit: dict[str, Any]) -> str:
+    parts = ", ".join(f"{name} {value:.2f}" for name, value in hit["scores"].items() if value)
+    return f"score {hit['score']:.2f}: {parts}; shares {', '.join(hit['matched']) or 'no term'}"
+
+
 def show_found(reply: dict[str, Any], *, as_json: bool, explain: bool = False) -> None:
     if as_json or not reply["sessions"]:
         report(reply, "Nothing was found.", as_json=as_json)
@@ -70,8 +75,6 @@ def show_found(reply: dict[str, Any], *, as_json: bool, explain: bool = False) -
                 f"          {'sub-agent ' + hit['subagentId'][:8] + ' ' if hit['subagentId'] else ''}@", hit
             )
             if explain:
-                parts = ", ".join(f"{name} {value:.2f}" for name, value in hit["scores"].items() if value)
-                shared = ", ".join(hit["matched"]) or "no term"
-                say(f"            score {hit['score']:.2f}: {parts}; shares {shared}")
+                say(f"            {explanation(hit)}")
     if reply["notice"]:
         note(reply["notice"])

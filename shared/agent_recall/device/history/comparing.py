@@ -8,6 +8,7 @@ from agent_recall.device.client import ApiError, Client
 from agent_recall.device.history.addresses import route
 from agent_recall.device.history.reading import Reading
 from agent_recall.device.sources.parser import Record
+from agent_recall.kernel.transcripts import headline
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,7 @@ class Comparison:
     relation: Literal["grown", "ahead", "level", "behind", "diverged"]
     message_count: int
     last_at: str
+    last_prompt: str | None = None
 
 
 def session_of(client: Client, name: str) -> Record:
@@ -43,11 +45,12 @@ def stored_messages(client: Client, name: str) -> Iterator[Record]:
 
 def compare(client: Client, reading: Reading, stored: Record) -> Comparison:
     """Uses the reading up. Two copies that agree on the last message that both have share all before it."""
-    parser, has_grown, shared = reading.parser, False, None
+    parser, has_grown, shared, prompt = reading.parser, False, None, ""
     for _ in reading:
         has_grown = has_grown or reading.revision == stored["revision"]
         for position, message in enumerate(parser.messages, parser.state["count"] - len(parser.messages)):
             shared = (position, message) if position < stored["messageCount"] else shared
+            prompt = message["text"] if message["role"] == "user" else prompt
         parser.messages, parser.spent = [], []
     count, last_at = parser.state["count"], parser.state.get("at") or parser.undated
     if has_grown:
@@ -55,7 +58,7 @@ def compare(client: Client, reading: Reading, stored: Record) -> Comparison:
     if shared:
         theirs = client.request("GET", route(stored["id"]), cursor=shared[0], limit=1)["messages"]
         if [(m["id"], m["text"]) for m in theirs] != [(shared[1]["id"], shared[1]["text"])]:
-            return Comparison("diverged", count, last_at)
+            return Comparison("diverged", count, last_at, headline(prompt, 200) or None)
     if count == stored["messageCount"]:
         return Comparison("level", count, last_at)
     return Comparison("ahead" if count > stored["messageCount"] else "behind", count, last_at)

@@ -243,7 +243,11 @@ class Importer:
                 "environment": unit.machine.name,
                 "host": unit.machine.address or None,
             }
-            counts = {"messageCount": found.message_count, "lastAt": found.last_at}
+            counts = {
+                "messageCount": found.message_count,
+                "lastAt": found.last_at,
+                "lastPrompt": found.last_prompt,
+            }
             self._client.request("PUT", route(stored["id"], "/conflict"), other | counts)
         return self._settle(
             unit, reading, {"diverged": "conflict", "level": "unchanged"}.get(found.relation, "behind")

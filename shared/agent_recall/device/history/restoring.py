@@ -46,7 +46,8 @@ def folder_for(machine: Machine, asked: str | None, own: str | None, fallback: s
         if candidate and (folder := machine.real_folder(candidate)):
             return folder
     raise DeviceError(
-        f"There is no folder {asked or own or 'for this session'} on {machine.name}. Name one with --folder."
+        f"There is no folder {asked or own or 'for this session'} on {machine.name}. "
+        "Name another folder (--folder)."
     )
 
 

@@ -148,7 +148,8 @@ def checked(model: type[Model], fields: Mapping[str, object]) -> Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        raise Invalid(describe(error.errors())) from None
+        # A form has fields, and no places within them.
+        raise Invalid(describe({**fault, "loc": fault["loc"][:1]} for fault in error.errors())) from None
 
 
 async def _any_page(request: Request) -> Page:

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 from pygments import highlight
@@ -25,6 +26,7 @@ _LONGEST_CODE, _LONGEST_MARKDOWN = 6000, 60_000
 _MOST_PARTS = 1500
 _WORD = re.compile(r"[A-Za-z0-9_À-ɏЀ-ӿ]+\s*|.\s*", re.DOTALL)
 _OUTSIDE = re.compile(r"(?i)https?://|mailto:")
+_NO_LETTER, _UNDERSCORES = re.compile(r"[\W_]+"), re.compile("_+")
 _LINK = {"rel": "noopener noreferrer nofollow", "target": "_blank"}
 _FORMATTER = HtmlFormatter(nowrap=True)
 
@@ -64,6 +66,8 @@ def _confine(tokens: Iterable[Token]) -> None:
             token.tag = "span"
         elif token.type in ("heading_open", "heading_close"):  # The page's own outline stays ours.
             token.attrs, token.tag = {"class": f"heading {token.tag}"} if token.nesting > 0 else {}, "p"
+        elif token.type == "list_item_open" and token.info:
+            token.attrs = {"value": token.info}
         elif token.type == "table_open":
             token.attrs = {"tabindex": "0"}
         elif style := token.attrs.pop("style", None):  # The policy allows no inline style.
@@ -71,17 +75,43 @@ def _confine(tokens: Iterable[Token]) -> None:
         _confine(token.children or ())
 
 
+def _underscores(state: StateInline, silent: bool) -> bool:
+    """They are text, not emphasis: `__init__.py`."""
+    if run := _UNDERSCORES.match(state.src, state.pos, state.posMax):
+        state.pending += "" if silent else run[0]
+        state.pos = run.end()
+    return bool(run)
+
+
 @cache
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    # In talk about code, `\.`, `&amp;` and `[error]: timeout` are meant as they stand.
+    parser.disable(["escape", "entity", "reference"])
+    parser.inline.ruler.before("emphasis", "underscores", _underscores)
     parser.core.ruler.push("confine", lambda state: _confine(state.tokens))
     for name, rule in (("fence", _code_block), ("code_block", _code_block), ("image", _image)):
         parser.add_render_rule(name, rule)
     return parser
 
 
+def _letters(text: str) -> int:
+    return len(_NO_LETTER.sub("", text))
+
+
+def verbatim(text: str) -> Markup:
+    return Markup('<p class="verbatim">{}</p>').format(text)
+
+
 def markdown(text: str) -> Markup:
-    return code(text) if len(text) > _LONGEST_MARKDOWN else Markup(_parser().render(text))
+    """Plain where words would be lost: Markdown drops a row's spare cells, and what is nested too deeply."""
+    if len(text) > _LONGEST_MARKDOWN:
+        return code(text)
+    parser = _parser()
+    blocks = parser.parse(text)
+    if _letters("".join(block.info + block.content for block in blocks)) < _letters(text):
+        return verbatim(text)
+    return Markup(parser.renderer.render(blocks, parser.options, {}))
 
 
 def gist(text: str) -> str:

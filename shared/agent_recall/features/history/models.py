@@ -13,7 +13,7 @@ from agent_recall.features.history.portable import (
     Word,
 )
 from agent_recall.features.memories.fields import ProjectName, Tag, Tags
-from agent_recall.kernel.schema import AnyCase, Cursor, Id, Schema, Stamp, text
+from agent_recall.kernel.schema import AnyCase, Cursor, Id, Redacted, Schema, Stamp, text
 
 Query = Annotated[str, text(4000)]
 
@@ -26,6 +26,8 @@ class Conflicting(Schema):
     host: Word | None = None
     message_count: Count
     last_at: Stamp
+    #: The beginning of the last prompt in that copy.
+    last_prompt: Annotated[str, StringConstraints(max_length=300), Redacted] | None = None
 
 
 class Session(Schema):

@@ -53,7 +53,7 @@ def history(page: SignedIn) -> Response:
             "history/list.html", found=found, sessions=found.sessions, after=after, **_options(page)
         )
     listing = page.read(ListRequest, time_zone=page.zone, limit=_LISTED)
-    day = listing.whole_day and page.once(overview).attendance(listing.whole_day.isoformat())
+    day = page.once(overview).attendance(listing.whole_day.isoformat()) if listing.whole_day else None
     listed = page[HistoryService].page(page.scope, listing, day)
     after = listed.next is not None and page.url(cursor=listed.next)
     return page.render(

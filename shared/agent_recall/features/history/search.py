@@ -15,7 +15,7 @@ from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.indexing.models import Ref
 from agent_recall.features.recall.ranking import rank
 from agent_recall.features.recall.retriever import Retrieved, Retriever
-from agent_recall.features.rerank.service import DEPTH, RerankService
+from agent_recall.features.rerank.service import DEPTH, RerankService, reordered
 from agent_recall.kernel.clock import Clock, zone_named
 from agent_recall.kernel.dates import Mention, mentioned
 from agent_recall.kernel.redaction import redact
@@ -175,5 +175,5 @@ class HistorySearch:
 
 
 def _by_rerank(hits: list[Hit]) -> list[Hit]:
-    """Stable, so what was not judged follows in the fused order."""
-    return sorted(hits, key=lambda hit: 1 if hit.scores.rerank is None else -hit.scores.rerank)
+    order = reordered([hit.scores.rerank for hit in hits], [hit.scores.date == 1 for hit in hits])
+    return [hits[at] for at in order]

@@ -57,8 +57,10 @@ def session(name: str, page: SignedIn) -> Response:
         has_timeline = False
         with suppress(NotFound):
             has_timeline = bool(page[SessionService].timeline(page.scope, header.native_id, limit=0))
+        prompts = Windows(store, owner, header, _ROLES.keys() - {"user"})
         return page.render(
             "history/session.html",
+            last_prompts=prompts.before(header.message_count, 1).messages if header.conflict else [],
             **_stretch(page, header),
             parent=kin.get(shown.parent_id or ""),
             earlier=kin.get(shown.continues_id or ""),

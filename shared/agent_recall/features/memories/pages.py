@@ -163,6 +163,10 @@ def update(memory_id: str, page: SignedIn) -> Response:
     changed = [name for name, value in before.items() if page.get(name).strip() != value.strip()]
     if not changed:
         return page.go(f"/memories/{memory.id}", msg("Nothing was changed."))
+    if (latest := page[MemoryService].latest(page.scope, memory_id)).id != memory.id:
+        merged = _as_form(page, latest) | {name: page.get(name) for name in changed}
+        values = {"memory": latest, "overtaken": memory, "fields": merged, "projects": choices(page)}
+        return page.render("memories/form.html", 200 if page.is_partial else 409, types=TYPES, **values)
     fields = {name: typed[name] for name in ("expires_at" if name == "expires" else name for name in changed)}
     saved = page[MemoryService].update(page.scope, memory.id, checked(MemoryChange, fields))
     return page.go(f"/memories/{saved.id}", msg("Saved."))

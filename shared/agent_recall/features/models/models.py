@@ -44,12 +44,12 @@ class ConfigDraft(ConfigChange):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.provider == "compatible" and not self.base_url:
-            raise ValueError("A compatible provider needs a baseUrl.")
+            raise ValueError("A compatible provider needs a base URL.")
         if not self.api_key and self.provider not in ("compatible", "bedrock"):
-            raise ValueError(f"{self.provider} needs an apiKey.")
+            raise ValueError(f"{self.provider} needs an API key.")
         is_signed = self.provider == "bedrock" and not self.api_key
         if is_signed and self.base_url and not re.fullmatch(BEDROCK_URL, self.base_url):
-            raise ValueError("With no apiKey, the baseUrl is https://bedrock-runtime.REGION.amazonaws.com.")
+            raise ValueError("With no API key, the base URL is https://bedrock-runtime.REGION.amazonaws.com.")
         return self
 
 

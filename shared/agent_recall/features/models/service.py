@@ -128,7 +128,7 @@ class ModelService:
             if change.api_key is None and (provider, base_url) == (old.provider, old.base_url):
                 return _place(configs, old.model_copy(update=fields))
             if change.api_key is None and old.sealed_key:
-                raise Invalid("With another provider or baseUrl, give the apiKey again.")
+                raise Invalid("With another provider or base URL, give the API key again.")
             fields |= {"provider": provider, "base_url": base_url, "api_key": change.api_key}
             try:
                 draft = ConfigDraft.model_validate(fields)

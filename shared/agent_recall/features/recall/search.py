@@ -1,6 +1,6 @@
 """Finds a caller's best memories for a query."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from agent_recall.features.indexing.models import Ref
@@ -24,6 +24,8 @@ class Found:
     ranked: list[Ranked]
     strategy: Strategy
     notice: str | None
+    #: The ids of those from the days that the query names.
+    timely: Set[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,9 @@ class MemorySearch:
         ranked = rank(found.terms, found.matches, found.noise_floor)
         for entry in ranked if found.timely else ():
             entry.score *= 1 if entry.id in found.timely else _OTHER_DAYS
-        return Found(sorted(ranked, key=lambda entry: -entry.score), found.strategy, found.notice)
+        return Found(
+            sorted(ranked, key=lambda entry: -entry.score), found.strategy, found.notice, found.timely
+        )
 
     def verified(self, reach: Reach, ranked: Sequence[Ranked], step: int) -> Iterator[tuple[Ranked, Memory]]:
         """The Table has the last word, so that a lagging index shows nothing that is gone or has moved."""

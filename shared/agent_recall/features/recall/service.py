@@ -9,7 +9,7 @@ from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.models import Hit, Recalled, RecallRequest, Scores
 from agent_recall.features.recall.relevance import relevance
 from agent_recall.features.recall.search import MemorySearch, Reach
-from agent_recall.features.rerank.service import DEPTH, RerankService
+from agent_recall.features.rerank.service import DEPTH, RerankService, reordered
 from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.terms import query_terms
 
@@ -39,7 +39,8 @@ class RecallService:
         fused = list(islice(self._search.verified(reach, found.ranked, count), count))
         reranked = self._rerank.rerank(scope, request.query, [memory.content for _, memory in fused], reranks)
         scores = reranked.scores
-        order = sorted(range(len(fused)), key=lambda at: -scores[at] if scores else at)[: request.limit]
+        timely = [entry.id in found.timely for entry, _ in fused]
+        order = reordered(scores or [None] * len(fused), timely)[: request.limit]
         best = [(*fused[at], round(scores[at], 6) if scores else None) for at in order]
         self._memories.present(scope, (memory for _, memory, _ in best))
         hits = [

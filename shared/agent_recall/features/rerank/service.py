@@ -117,17 +117,17 @@ class RerankService:
             new.rerank_base_url = change.rerank_base_url
             # A stored key goes only where it was first sent. Otherwise a change of address would reveal it.
             if key is None and old.sealed_key and new.rerank_base_url:
-                raise Invalid('With another rerankBaseUrl, give the rerankApiKey again, or "" for none.')
+                raise Invalid("With another base URL, give the API key again, or clear it.")
             key = key or ""
             if not change.rerank_kind and (new.rerank_base_url or old.rerank_kind == "api"):
                 new.rerank_kind = "api" if new.rerank_base_url else "local"
         if key and not new.rerank_base_url:
-            raise Invalid("Give the rerankBaseUrl that the rerankApiKey is for.")
+            raise Invalid("Give the base URL that the API key is for.")
         if key is not None:
             new.sealed_key = self._sealer.seal(key, scope.user_id, "rerank") if key else None
             new.rerank_api_key_preview = preview(key)
         if new.rerank_kind == "api" and not (new.rerank_base_url and new.rerank_model):
-            raise Invalid("A rerank API needs a rerankBaseUrl and a rerankModel.")
+            raise Invalid("A rerank API needs a base URL and a model.")
         if new.rerank_enabled and new.rerank_kind == "local" and not self._local:
             raise Conflict(_NO_LOCAL)
         return new
@@ -151,6 +151,16 @@ class RerankService:
         return self._connect(
             Endpoint("compatible", settings.rerank_model or "", settings.rerank_base_url, key)
         )
+
+
+def reordered(scores: Sequence[float | None], timely: Sequence[bool]) -> list[int]:
+    """The new order of hits that come in the fused order. What has no score follows the rest.
+
+    A reranker sees no dates. So the hits from the days that a query names trade places only with each other.
+    """
+    by_score = sorted(range(len(scores)), key=lambda at: 1 if (score := scores[at]) is None else -score)
+    queues = {side: iter([at for at in by_score if timely[at] == side]) for side in (False, True)}
+    return [next(queues[side]) for side in timely]
 
 
 def _holding_places(scores: Sequence[float | None], model: str) -> list[float]:
