@@ -97,8 +97,13 @@ def _sided(ahead: str, behind: str) -> tuple[str, str | None, str]:
 
 
 def _beyond(days: Days, side: str, today: date) -> Days:
-    edge = days[side in ("until", "after")]
-    first, end = (_EARLIEST, edge) if side in ("before", "until") else (edge, today + timedelta(days=1))
+    tomorrow = today + timedelta(days=1)
+    first, end = {
+        "before": (_EARLIEST, days[0]),
+        "until": (_EARLIEST, days[1]),
+        "since": (days[0], tomorrow),
+        "after": (days[1], tomorrow),
+    }[side]
     return (first, end) if first < end else days
 
 

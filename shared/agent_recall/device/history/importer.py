@@ -242,13 +242,11 @@ class Importer:
                 "device": home.device_key(),
                 "environment": unit.machine.name,
                 "host": unit.machine.address or None,
-            }
-            counts = {
                 "messageCount": found.message_count,
                 "lastAt": found.last_at,
                 "lastPrompt": found.last_prompt,
             }
-            self._client.request("PUT", route(stored["id"], "/conflict"), other | counts)
+            self._client.request("PUT", route(stored["id"], "/conflict"), other)
         return self._settle(
             unit, reading, {"diverged": "conflict", "level": "unchanged"}.get(found.relation, "behind")
         )

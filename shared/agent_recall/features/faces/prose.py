@@ -99,10 +99,6 @@ def _letters(text: str) -> int:
     return len(_NO_LETTER.sub("", text))
 
 
-def verbatim(text: str) -> Markup:
-    return Markup('<p class="verbatim">{}</p>').format(text)
-
-
 def markdown(text: str) -> Markup:
     """Plain where words would be lost: Markdown drops a row's spare cells, and what is nested too deeply."""
     if len(text) > _LONGEST_MARKDOWN:
@@ -110,7 +106,7 @@ def markdown(text: str) -> Markup:
     parser = _parser()
     blocks = parser.parse(text)
     if _letters("".join(block.info + block.content for block in blocks)) < _letters(text):
-        return verbatim(text)
+        return Markup('<p class="verbatim">{}</p>').format(text)
     return Markup(parser.renderer.render(blocks, parser.options, {}))
 
 

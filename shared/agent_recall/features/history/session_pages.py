@@ -47,6 +47,11 @@ def _stretch(page: Page, header: Header) -> dict[str, object]:
     return {"session": session, "window": window, "wanted": place, "roles": _ROLES}
 
 
+def _last_prompt(page: Page, header: Header) -> str | None:
+    prompts = Windows(page[HistoryStore], page.scope.user_id, header, _ROLES.keys() - {"user"})
+    return next((message.text for message in prompts.before(header.message_count, 1).messages), None)
+
+
 @router.get("/history/{name}")
 def session(name: str, page: SignedIn) -> Response:
     history, store, owner = page[HistoryService], page[HistoryStore], page.scope.user_id
@@ -57,10 +62,9 @@ def session(name: str, page: SignedIn) -> Response:
         has_timeline = False
         with suppress(NotFound):
             has_timeline = bool(page[SessionService].timeline(page.scope, header.native_id, limit=0))
-        prompts = Windows(store, owner, header, _ROLES.keys() - {"user"})
         return page.render(
             "history/session.html",
-            last_prompts=prompts.before(header.message_count, 1).messages if header.conflict else [],
+            last_prompt=_last_prompt(page, header) if header.conflict else None,
             **_stretch(page, header),
             parent=kin.get(shown.parent_id or ""),
             earlier=kin.get(shown.continues_id or ""),

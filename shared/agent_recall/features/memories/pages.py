@@ -50,8 +50,8 @@ class _Bulk(Schema):
     type: Type = "fact"
 
 
-def render(page: Page, template: str, /, **values: object) -> Response:
-    return page.render(template, types=TYPES, origins=ORIGINS, **values)
+def render(page: Page, template: str, status: int = 200, /, **values: object) -> Response:
+    return page.render(template, status, types=TYPES, origins=ORIGINS, **values)
 
 
 def _typed(page: Page) -> dict[str, object]:
@@ -166,7 +166,7 @@ def update(memory_id: str, page: SignedIn) -> Response:
     if (latest := page[MemoryService].latest(page.scope, memory_id)).id != memory.id:
         merged = _as_form(page, latest) | {name: page.get(name) for name in changed}
         values = {"memory": latest, "overtaken": memory, "fields": merged, "projects": choices(page)}
-        return page.render("memories/form.html", 200 if page.is_partial else 409, types=TYPES, **values)
+        return render(page, "memories/form.html", 200 if page.is_partial else 409, **values)
     fields = {name: typed[name] for name in ("expires_at" if name == "expires" else name for name in changed)}
     saved = page[MemoryService].update(page.scope, memory.id, checked(MemoryChange, fields))
     return page.go(f"/memories/{saved.id}", msg("Saved."))

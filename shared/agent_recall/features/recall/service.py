@@ -40,7 +40,7 @@ class RecallService:
         reranked = self._rerank.rerank(scope, request.query, [memory.content for _, memory in fused], reranks)
         scores = reranked.scores
         timely = [entry.id in found.timely for entry, _ in fused]
-        order = reordered(scores or [None] * len(fused), timely)[: request.limit]
+        order = (reordered(scores, timely) if scores else range(len(fused)))[: request.limit]
         best = [(*fused[at], round(scores[at], 6) if scores else None) for at in order]
         self._memories.present(scope, (memory for _, memory, _ in best))
         hits = [
