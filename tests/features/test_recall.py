@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from agent_recall.backends.models.remote import RemoteEmbedder
+from agent_recall.features.indexing.service import Indexer
 from tests.support.world import ok
 
 MEMORIES = {
@@ -139,6 +140,27 @@ def test_a_new_model_of_another_or_the_same_width_embeds_everything_again(world,
             reply = ok(alice.post("/api/memories/recall", json={"query": "Invoices go out monthly."}))
             assert reply["memories"][0]["scores"]["vector"] == pytest.approx(1, abs=1e-3)
             assert ok(alice.get("/api/status"))["pendingVectors"] == 0
+
+
+@pytest.mark.parametrize("backend", ["local"])
+def test_embedding_goes_on_after_a_restart_and_repeats_nothing(world, alice, embedding_service):
+    texts = [f"Zebra {number} grazes here." for number in range(100)]
+
+    def embedded():
+        return [text for request in embedding_service.requests for text in request["input"] if text in texts]
+
+    with closing(RemoteEmbedder(embedding_service.url, "small-256")) as embedder:
+        world.start(embedder)
+        world.settle()
+        alice.load(texts)
+        while not embedded():
+            assert world.services[Indexer].step()
+        assert ok(alice.get("/api/status"))["pendingVectors"] > 0
+
+        world.start(embedder)
+        world.settle()
+
+    assert sorted(embedded()) == sorted(texts)
 
 
 def test_a_broken_embedding_service_stops_neither_saving_nor_recall(world, alice, embedding_service):
