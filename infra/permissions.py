@@ -41,10 +41,10 @@ def grant(
     let(readers, "s3: ListBucket", bucket)
     let(readers, "s3: GetObject", f"{data}/*")
     let("api mcp worker steps", "s3: PutObject", f"{data}/*")
-    let("api mcp upkeep", "s3: ListBucketVersions", bucket)
-    let("api mcp upkeep", "s3: DeleteObjectVersion", f"{data}/*")
+    let("api mcp steps upkeep", "s3: ListBucketVersions", bucket)
+    let("api mcp steps upkeep", "s3: DeleteObjectVersion", f"{data}/*")
 
-    let("api mcp hooks indexer", "s3: GetObject", f"{work}/bundles/*")
+    let("api mcp hooks steps indexer", "s3: GetObject", f"{work}/bundles/*")
     let("indexer", "s3: PutObject", f"{work}/bundles/*")
     let("hooks", "s3: PutObject", f"{work}/messages/*")
     let("worker", "s3: GetObject", f"{work}/messages/*")
@@ -60,23 +60,23 @@ def grant(
     let("api hooks", "sqs: SendMessage", queue)
     let("api", "sqs: GetQueueAttributes", queue, dead)
     let("api", "sqs: ReceiveMessage DeleteMessage", dead)
-    let("worker upkeep", "states: StartExecution", machine_arn)
+    let("api mcp worker steps upkeep", "states: StartExecution", machine_arn)
     let("api", "states: ListExecutions", machine_arn)
     let("api mcp steps owner", "lambda: InvokeFunction", arn("lambda", "function", functions.indexer_name))
 
-    let("api mcp", "secretsmanager: GetSecretValue", storage.key_secret_arn)
+    let("api mcp steps", "secretsmanager: GetSecretValue", storage.key_secret_arn)
     # A profile sends a request on to the model in any of its regions.
     for account, resource in (("", "foundation-model"), (stack.account, "inference-profile")):
         models = stack.format_arn(
             service="bedrock", region="*", account=account, resource=resource, resource_name="*"
         )
-        let("api mcp", "bedrock: InvokeModel", models)
+        let("api mcp steps", "bedrock: InvokeModel", models)
         excuse_wildcard(
             functions, models, "The System Admin chooses a chat model and its region at run time."
         )
 
     search.admit([functions.roles["api"], functions.roles["mcp"]], functions.roles["indexer"])
-    embedding = "api mcp hooks indexer"
+    embedding = "api mcp hooks steps indexer"
     if choices.embedder == "bedrock":
         model = stack.format_arn(
             service="bedrock", account="", resource="foundation-model", resource_name=TITAN

@@ -16,6 +16,7 @@ pytest_plugins = [
     "tests.support.world",
     "tests.support.console",
     "tests.support.device",
+    "tests.support.distilling",
     "tests.support.hosts",
     "tests.support.moto_tables",
     "tests.support.services",

@@ -259,3 +259,31 @@ def test_move_carries_everything_there_and_back(launch, device):
 
     assert device.settings["url"] == local.url
     assert contents(local.list(project="web")) == ["Saved in AWS.", "We use pnpm."]
+
+
+def test_distilling_runs_in_the_state_machine_and_a_purge_within_the_roles(launch, scripted):
+    cloud = launch("s3vectors", idle_seconds="0.1")
+    scripted.finds("The ledger holds all orders.")
+    cloud.client.request("POST", "/api/llm-configs", scripted.config | {"apiKey": "the-key"})
+    cloud.client.remember("We use npm.", project="web")
+    said = "The ledger holds all orders. We moved to pnpm."
+    event = {
+        "eventId": "e1",
+        "hook": "UserPromptSubmit",
+        "content": said,
+        "sessionId": "s1",
+        "project": "web",
+    }
+    cloud.client.request("POST", "/api/hooks/events", event)
+
+    def kept():
+        return sorted(memory["content"] for memory in cloud.client.list() if memory["origin"] != "summary")
+
+    eventually(lambda: cloud.fire("idle") or "The ledger holds all orders." in kept(), 90)
+    eventually(lambda: settled(cloud), 90)
+
+    assert kept() == ["The ledger holds all orders.", "We moved to pnpm."]
+    assert ("steps", "secretsmanager:GetSecretValue") in {call[:2] for call in cloud.calls}
+    assert cloud.client.request("POST", "/api/purge", {"text": "ledger"})["receipt"]["isComplete"]
+    eventually(lambda: settled(cloud), 90)
+    assert kept() == ["We moved to pnpm."]

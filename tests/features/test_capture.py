@@ -67,7 +67,7 @@ def test_a_resumed_session_keeps_one_summary(world, alice):
         ok(alice.event("UserPromptSubmit", prompt, **HERE))
         world.go_idle()
 
-    assert alice.listed() == [f"User: {PROMPT}\nUser: We decided to cap retries at five."]
+    assert alice.listed(origin="summary") == [f"User: {PROMPT}\nUser: We decided to cap retries at five."]
 
 
 def test_small_talk_gets_no_summary(world, alice):

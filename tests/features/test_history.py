@@ -268,7 +268,7 @@ def test_deleting_says_what_goes_and_takes_all_of_it_for_good(world, alice, hist
         "subagents": 1,
         "hasNativeRecords": False,
         "observations": 1,
-        "memories": 1,
+        "memories": 2,
     }
     assert ok(alice.delete(f"{SESSIONS}/s1")) == preview
 

@@ -40,7 +40,9 @@ async def use_every_tool(connection):
         assert second["id"] in await call(client, "update", id=first["id"], content="Outdated.")
         assert "content: Field required" in await call(client, "save")
         assert "memory_save" in await call(client, "unknown")
-        assert await call(client, "forget", id=second["id"]) == {"id": second["id"], "deleted": True}
+        forgotten = await call(client, "forget", id=second["id"])
+        assert forgotten.pop("receipt")["removed"]["versions"] == 2
+        assert forgotten == {"id": second["id"], "deleted": True}
         assert "Recall or list" in await call(client, "get", id=second["id"])
         assert (await call(client, "stats"))["stats"]["total"] == 1
 
@@ -79,7 +81,7 @@ def test_the_bridge_outlasts_a_server_that_is_away(laptop):
     async def session():
         async with over_stdio(laptop, laptop.home) as client:
             offered = {tool.name for tool in (await client.list_tools()).tools}
-            assert offered == {*CORE, "search_sessions", "get_session"}
+            assert offered == {*CORE, "memory_overview", "search_sessions", "get_session"}
             assert "agent-recall doctor" in await call(client, "stats")
             laptop.serve()
             assert (await call(client, "stats"))["stats"]["total"] == 0

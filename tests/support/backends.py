@@ -16,6 +16,7 @@ from agent_recall.backends.local.queue import SqliteQueue
 from agent_recall.backends.local.search import LocalSearchIndex
 from agent_recall.backends.local.table import SqliteTable
 from agent_recall.features.capture.service import CaptureService
+from agent_recall.features.distill.worker import Worker
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.kernel.errors import Unavailable
@@ -63,7 +64,8 @@ class LocalBackend:
     def settle(self):
         self._services[CaptureService].queue_idle_sessions()
         self._services[RecallLogger].flush()
-        while self._services[Jobs].step() or self._services[Indexer].step():
+        jobs, distil = self._services[Jobs].step, self._services[Worker].step_all
+        while jobs() or distil("rules") or distil("model") or self._services[Indexer].step():
             pass
 
 
@@ -172,14 +174,12 @@ class AwsBackend:
     def settle(self):
         assert self.run_worker() == []
         self.invoke(schedules.run_upkeep, {"task": "idle"})
-        flows = client("stepfunctions")
-        for run in flows.list_executions(stateMachineArn=self.settings.state_machine, statusFilter="RUNNING")[
-            "executions"
-        ]:
-            position = json.loads(flows.describe_execution(executionArn=run["executionArn"])["input"])
+        flows, machine = client("stepfunctions"), self.settings.state_machine
+        while runs := flows.list_executions(stateMachineArn=machine, statusFilter="RUNNING")["executions"]:
+            position = json.loads(flows.describe_execution(executionArn=runs[-1]["executionArn"])["input"])
             while not position["done"]:
                 position = self.invoke(work.run_step, position)
-            flows.stop_execution(executionArn=run["executionArn"])
+            flows.stop_execution(executionArn=runs[-1]["executionArn"])
         self.run_indexer()
         self._clock.advance(LAG)
         self.run_indexer()

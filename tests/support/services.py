@@ -109,6 +109,9 @@ class ChatService:
         self.awake.set()
         #: Statuses and bodies to answer with first.
         self.script = []
+        #: Makes the text from the system's and the user's message. If it gives None, the request hangs.
+        self.answer = None
+        self.over = threading.Event()
 
     def __call__(self, request, body):
         asked = json.loads(body)
@@ -116,6 +119,11 @@ class ChatService:
         if not self.awake.is_set():
             self.awake.wait()
             return None
+        if self.answer and not self.script:
+            self.text = self.answer(*(message["content"] for message in asked["messages"]))
+            if self.text is None:
+                self.over.wait()
+                return None
         routes = {
             "/v1/rerank": self.rerank,
             "/v1/messages": self.messages,
@@ -167,6 +175,7 @@ def chat_service():
     with http_stand_in(service) as service.url:
         yield service
         service.awake.set()
+        service.over.set()
 
 
 @pytest.fixture

@@ -9,7 +9,9 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp.types import INTERNAL_ERROR
 
-from agent_recall.device import events
+from agent_recall.device import events, tracking
+from agent_recall.device.git import WorkTree
+from agent_recall.device.home import DeviceError
 from agent_recall.device.tool_list import agent_transport, catalogue
 from agent_recall.device.transport import ApiError, Unreachable, caller_headers
 from agent_recall.device.workspace import locate
@@ -20,6 +22,10 @@ _ABOUT_PROJECTS = (
     "Memories go to the current folder's project, so leave `project` out. "
     "Pass `personal: true` for what is about the user and holds in every project."
 )
+_READS_MEMORIES = {
+    f"memory_{name}"
+    for name in ("recall", "smart_search", "lesson_recall", "context", "list", "get", "overview")
+}
 
 
 def _advice(error: Exception) -> str:
@@ -42,14 +48,21 @@ def _redacted(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def serve(profile: str, client: str | None) -> None:
     def call(request: Request, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        place = locate(os.getcwd())
+        try:
+            place, tree = locate(os.getcwd()), WorkTree.of(os.getcwd())
+        except DeviceError as error:
+            return tool_result(_advice(error), failed=True)
         # Codex names its session on each call, and Claude Code in the environment.
         session = dict(request.meta or {}).get("sessionId")
         if not session and client != "codex":
             session = os.environ.get("CLAUDE_CODE_SESSION_ID")
-        headers = caller_headers(client, place.workspace, str(session)[:128] if session else None)
+        is_here = arguments.get("project") in (None, place.project)
+        checkout = tree.describe(str(arguments.get("content", ""))) if tree and is_here else None
+        headers = caller_headers(client, place.workspace, str(session)[:128] if session else None, checkout)
         body = {"name": name, "arguments": _redacted(arguments), "profile": profile, "project": place.project}
         try:
+            if name in _READS_MEMORIES and is_here:
+                tracking.refresh(agent_transport(), tree, place.project, headers)
             return dict(agent_transport().request("POST", "/api/mcp/tools/call", body, headers))
         except Unreachable as error:
             return tool_result(_advice(error), failed=True)

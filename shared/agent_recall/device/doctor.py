@@ -88,6 +88,16 @@ def _server(settings: dict[str, object]) -> Iterator[Finding]:
         yield Finding(
             "search", f"keywords only: {embedder['detail']}", fix if embedder["status"] == "failed" else None
         )
+    if hold := state["distilling"]["hold"]:
+        yield Finding(
+            "distilling",
+            f"{state['distilling']['waiting']} waiting: {hold['message']}",
+            "agent-recall distill",
+        )
+    if failed := state["distilling"]["failed"]:
+        yield Finding(
+            "distilling", f"{failed} failed; `agent-recall distill` says why", "agent-recall distill retry"
+        )
     if state["failedJobs"]:
         yield Finding(
             "jobs", f"{state['failedJobs']} failed; the server's log says why", "agent-recall redrive"
@@ -102,6 +112,8 @@ def _switches(settings: dict[str, object], *, is_up: bool) -> Iterator[Finding]:
     try:
         if (place := locate(os.getcwd())).is_paused() or (is_up and _is_paused_on_server(place)):
             yield Finding("project", f"{place.project} is paused", "agent-recall resume")
+        if off := [name for name in CLIENTS if not place.captures(name)]:
+            yield Finding("folder", f"{' and '.join(off)}: not captured here", "agent-recall folder list")
     except home.DeviceError as error:
         yield Finding(
             "pauses", str(error), "Until then the hooks do nothing, since any project may be paused.", True

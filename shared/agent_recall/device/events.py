@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
-import time
 from hashlib import sha256
 
+from agent_recall.device.folders import now
 from agent_recall.kernel.capture_rules import is_ignored_tool, without_injected
 from agent_recall.kernel.secrets import Redactor, is_blank
 
@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from agent_recall.device.git import WorkTree
     from agent_recall.device.workspace import Place
 
 _MESSAGE_CHARACTERS = 100_000
@@ -38,7 +39,9 @@ def field(payload: dict[str, Any], name: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def to_event(client: str, payload: dict[str, Any], place: Place) -> dict[str, Any] | None:
+def to_event(
+    client: str, payload: dict[str, Any], place: Place, tree: WorkTree | None = None
+) -> dict[str, Any] | None:
     """None for what is not worth keeping."""
     hook, tool = field(payload, "hook_event_name"), field(payload, "tool_name")
     content = _content(hook, tool, payload, place)
@@ -50,7 +53,8 @@ def to_event(client: str, payload: dict[str, Any], place: Place) -> dict[str, An
     identity = json.dumps(
         [client, session, hook, turn, field(payload, "tool_use_id"), content, place.project]
     )
-    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    # Of a tool's call only the first line is ours, and it names the files that the call is about.
+    checkout = tree and tree.describe(content.partition("\n")[0] if tool else content)
     event = {
         "v": 1,
         "eventId": f"evh_{sha256(identity.encode()).hexdigest()[:32]}",
@@ -62,7 +66,8 @@ def to_event(client: str, payload: dict[str, Any], place: Place) -> dict[str, An
         "project": place.project,
         "workspace": place.workspace,
         "client": client,
-        "spooledAt": time.strftime(f"%Y-%m-%dT%H:%M:%S.{microseconds:06}Z", time.gmtime(seconds)),
+        "spooledAt": now(),
+        "checkout": checkout,
     }
     return {name: value for name, value in event.items() if value}
 

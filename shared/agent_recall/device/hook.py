@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+    from agent_recall.device.git import WorkTree
     from agent_recall.device.transport import Transport
     from agent_recall.device.workspace import Place
 
@@ -25,6 +26,8 @@ PROBE_PREFIX = "agent-recall-doctor-"
 
 _DEADLINE_SECONDS = 1.6
 _REQUEST_SECONDS = 1.3
+_GIT_SECONDS = 0.2
+_STARTED = time.monotonic()
 _INPUT_BYTES = 32_000_000
 #: Both clients cut a context above 10,000: Claude Code counts characters, and Codex bytes.
 _CONTEXT_BYTES = 9000
@@ -77,18 +80,21 @@ def _run(arguments: list[str]) -> None:
 
 def _handle(client: str, payload: dict[str, Any]) -> None:
     from agent_recall.device import events, home, spool
+    from agent_recall.device.git import WorkTree
     from agent_recall.device.transport import Transport
     from agent_recall.device.workspace import locate
 
-    place = locate(events.field(payload, "cwd") or os.getcwd())
-    if place.is_paused():
+    folder = events.field(payload, "cwd") or os.getcwd()
+    place, is_probe = locate(folder), str(payload.get("session_id")).startswith(PROBE_PREFIX)
+    if place.is_paused() or not (is_probe or place.captures(client)):
         return
+    tree = WorkTree.of(folder, _GIT_SECONDS)
     settings = home.read_or_empty(home.SETTINGS)
     transport = Transport(*home.server(settings, for_agent=True), timeout=_REQUEST_SECONDS)
     hook = payload["hook_event_name"]
-    if hook in ("Stop", "SessionEnd") and not str(payload.get("session_id")).startswith(PROBE_PREFIX):
+    if hook in ("Stop", "SessionEnd") and not is_probe:
         _upload_soon(transport.url)
-    event = events.to_event(client, payload, place)
+    event = events.to_event(client, payload, place, tree)
     captures = settings.get("capture", True)
     line = None
     try:
@@ -97,9 +103,9 @@ def _handle(client: str, payload: dict[str, Any]) -> None:
     finally:  # A full disk is no reason to go without memory.
         if hook == "SessionStart":
             moment = "compact" if payload.get("source") == "compact" else "start"
-            _inject(transport, client, payload, place, place.project, moment)
+            _inject(transport, client, payload, place, tree, place.project, moment)
         elif hook == "UserPromptSubmit" and event:
-            _inject(transport, client, payload, place, event["content"], "prompt")
+            _inject(transport, client, payload, place, tree, event["content"], "prompt")
     # At a session's end the client allows about a second, which a slow network would use up.
     if event and line and hook != "SessionEnd" and spool.size() < _SMALL_SPOOL:
         spool.send(transport, event)
@@ -124,7 +130,13 @@ def _upload_soon(url: str) -> None:
 
 
 def _inject(
-    transport: Transport, client: str, payload: dict[str, Any], place: Place, query: str, moment: str
+    transport: Transport,
+    client: str,
+    payload: dict[str, Any],
+    place: Place,
+    tree: WorkTree | None,
+    query: str,
+    moment: str,
 ) -> None:
     import json
 
@@ -140,12 +152,30 @@ def _inject(
         "maxBytes": _CONTEXT_BYTES,
         **({"tokenBudget": min(max(int(budget), 100), 20_000)} if budget.isdecimal() else {}),
     }
-    context = transport.request(
-        "POST", "/api/hooks/context", request, caller_headers(client, place.workspace)
-    )["context"]
+    headers = caller_headers(client, place.workspace, None, tree.describe() if tree else None)
+    context = _context(transport, request, headers, tree)
     if isinstance(context, str) and 0 < len(context.encode()) <= _CONTEXT_BYTES:
         # Codex drops the whole output if it holds any other key.
         reply = {
             "hookSpecificOutput": {"hookEventName": payload["hook_event_name"], "additionalContext": context}
         }
         os.write(1, json.dumps(reply, ensure_ascii=False).encode())
+
+
+def _context(
+    transport: Transport, request: dict[str, Any], headers: dict[str, str], tree: WorkTree | None
+) -> Any:
+    """Only the device can see whether files have changed.
+
+    If it knows better than the reply, it asks again.
+    """
+    reply = transport.request("POST", "/api/hooks/context", request, headers)
+    checks = [tree.check(memory) for memory in reply.get("memories", ())] if tree else []
+    left = _STARTED + _DEADLINE_SECONDS - 0.15 - time.monotonic()
+    if any(is_news for _, is_news in checks) and left > 0:
+        again = request | {"checked": [finding for finding, _ in checks][:200]}
+        try:
+            return transport.within(left).request("POST", "/api/hooks/context", again, headers)["context"]
+        except ConnectionError:
+            pass
+    return reply["context"]

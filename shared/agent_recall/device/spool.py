@@ -17,7 +17,7 @@ from agent_recall.kernel.files import open_private, write_atomically
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Callable, Collection
     from typing import Any
 
 #: Past this, tool observations are no longer kept. Prompts and answers always are.
@@ -62,9 +62,19 @@ def remove(done: Collection[bytes]) -> None:
             os.truncate(events_file(), 0)
 
 
+def rewrite(edit: Callable[[bytes], bytes | None]) -> None:
+    """Change or drop each line, those that were rejected too."""
+    with _lock():
+        for path in (events_file(), rejected_file()):
+            if (new := list(filter(None, map(edit, old := lines(path))))) != old:
+                write_atomically(path, b"".join(line + b"\n" for line in new))
+
+
 def send(transport: Transport, event: dict[str, Any]) -> None:
     body = {"at": event.get("spooledAt"), **event}
-    headers = caller_headers(body.pop("client", None), body.pop("workspace", None))
+    headers = caller_headers(
+        body.pop("client", None), body.pop("workspace", None), None, body.pop("checkout", None)
+    )
     if not {"memory", "skipped", "queued"} & set(
         transport.request("POST", "/api/hooks/events", body, headers) or ()
     ):

@@ -7,6 +7,7 @@ import json
 from urllib.parse import quote, urlsplit
 
 from agent_recall.kernel.wire import (
+    CHECKOUT_HEADER,
     CLIENT_HEADER,
     DIRECT_BYTES,
     SESSION_HEADER,
@@ -37,12 +38,16 @@ class Unreachable(ConnectionError):
 
 
 def caller_headers(
-    client: str | None, workspace: Mapping[str, str] | None, session: str | None = None
+    client: str | None,
+    workspace: Mapping[str, str] | None,
+    session: str | None = None,
+    checkout: Mapping[str, Any] | None = None,
 ) -> dict[str, str]:
     values = {
         CLIENT_HEADER: client and quote(client),
         SESSION_HEADER: session and quote(session),
         WORKSPACE_HEADER: json.dumps(workspace) if workspace else None,
+        CHECKOUT_HEADER: json.dumps(checkout) if checkout else None,
     }
     return {name: value for name, value in values.items() if value}
 
@@ -56,6 +61,9 @@ class Transport:
         self._timeout = timeout
         #: The cookie that the latest reply set, which is what signing in gives.
         self.last_cookie = ""
+
+    def within(self, seconds: float) -> Transport:
+        return Transport(self.url, self._token, seconds)
 
     def request(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agent_recall.device import home
+from agent_recall.device import folders, home
 
 _PAUSES = "paused.json"
 
@@ -15,6 +15,10 @@ class Place:
     def __init__(self, project: str, workspace: dict[str, str] | None = None) -> None:
         self.project = project
         self.workspace = workspace
+
+    def captures(self, client: str, started_at: str | None = None) -> bool:
+        """As far as chosen folders have a say."""
+        return folders.admit((self.workspace or {}).get("folder"), client, started_at)
 
     def is_paused(self) -> bool:
         paused = home.read(_PAUSES)
@@ -30,6 +34,8 @@ class Place:
 
     def _keys(self) -> list[str]:
         facts = self.workspace or {"name": self.project}
+        if "folder" in facts:
+            return [f"folder:{facts['folder']}"]
         return [
             f"{kind}:{facts[kind]}"
             for kind in (("path", "remote") if self.workspace else ("name",))
@@ -42,9 +48,9 @@ def has_pauses() -> bool:
 
 
 def locate(folder: str) -> Place:
-    if named := os.environ.get("AGENT_RECALL_PROJECT", "").strip():
-        return Place(named[:128])
     workspace = of_folder(folder, os.environ.get("CLAUDE_PROJECT_DIR"))
+    if "folder" not in workspace and (named := os.environ.get("AGENT_RECALL_PROJECT", "").strip()):
+        return Place(named[:128])
     return Place(workspace["name"], workspace)
 
 
@@ -53,6 +59,9 @@ def of_folder(folder: str, started_in: str | None = None) -> dict[str, str]:
     folder = os.path.realpath(folder)
     started_in = os.path.realpath(started_in or folder)
     root, remote = _repository(folder) or (started_in if is_within(folder, started_in) else folder, None)
+    if found := folders.containing(folder) or folders.containing(root):  # Or a work tree of one.
+        name, chosen = found
+        return described(chosen["name"], home.device_id(), chosen["path"], None) | {"folder": name}
     return described(os.path.basename(root), home.device_id(), root, remote)
 
 
@@ -91,12 +100,12 @@ def _repository(folder: str, hops: int = 3) -> tuple[str, str | None] | None:
     if top != folder and top == os.path.realpath(os.path.expanduser("~")):
         return None  # A repository of dotfiles does not make all of a person's folders one project.
     git = os.path.join(top, ".git")
-    if pointer := _text(git).removeprefix("gitdir:").strip():  # A linked work tree, or a submodule.
+    if pointer := text_of(git).removeprefix("gitdir:").strip():  # A linked work tree, or a submodule.
         git = os.path.realpath(os.path.join(top, pointer))
-        if shared := _text(os.path.join(git, "commondir")).strip():
+        if shared := text_of(os.path.join(git, "commondir")).strip():
             git = os.path.realpath(os.path.join(git, shared))
             top = os.path.dirname(git) if os.path.basename(git).startswith(".") else git
-    if not (url := _origin(_text(os.path.join(git, "config")))):
+    if not (url := _origin(text_of(os.path.join(git, "config")))):
         return top, None
     if remote := normalise_remote(url):
         return top, remote
@@ -119,7 +128,7 @@ def _origin(config: str) -> str | None:
     return None
 
 
-def _text(path: str) -> str:
+def text_of(path: str) -> str:
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read(1_000_000))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from pydantic import Field, StringConstraints
+
 from agent_recall.kernel.errors import Forbidden
 from agent_recall.kernel.schema import Id, Name, Redacted, Schema, text
 
@@ -17,6 +19,27 @@ class Workspace(Schema):
     device: Id
     path: Annotated[str, text(4096)]
     remote: Annotated[str, text(1024), Redacted] | None = None
+    #: The id of a folder that the user has chosen. It is a project of its own, isolated from all others.
+    folder: Id | None = None
+
+
+Branch = Annotated[str, text(250), Redacted]
+Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{7,64}$")]
+FilePath = Annotated[str, StringConstraints(min_length=1, max_length=300), Redacted]
+#: Empty where the next one that a device reports is to be taken as right.
+FileHash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
+Files = Annotated[dict[FilePath, FileHash], Field(max_length=16)]
+
+
+class Checkout(Schema):
+    """Where git stood on a device when something was said."""
+
+    branch: Branch | None = None
+    commit: Commit | None = None
+    #: Whether the branch is another than the repository's main one.
+    unmerged: bool = False
+    #: The files that were spoken of, from the top of the work tree.
+    files: Files = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +53,12 @@ class Scope:
     #: The agent session that the call belongs to, when the client tells.
     session_id: str | None = None
     workspace: Workspace | None = None
+    checkout: Checkout | None = None
+
+    @property
+    def is_person(self) -> bool:
+        """Someone in the console or at the command line, and no agent."""
+        return self.token_id is None or (self.client == "cli" and self.may("all"))
 
     def may(self, rights: Rights) -> bool:
         return _RANK[self.rights] >= _RANK[rights]

@@ -4,6 +4,10 @@ CLIENT_HEADER = "x-agent-recall-client"
 SESSION_HEADER = "x-agent-recall-session"
 #: A `Workspace`, as JSON in ASCII.
 WORKSPACE_HEADER = "x-agent-recall-workspace"
+#: A `Checkout`, likewise.
+CHECKOUT_HEADER = "x-agent-recall-checkout"
+#: On the reply to a deletion: the id of its receipt.
+RECEIPT_HEADER = "x-agent-recall-receipt"
 
 #: Names a body that was put in S3 because Lambda would not take it.
 UPLOAD_HEADER = "x-agent-recall-upload"

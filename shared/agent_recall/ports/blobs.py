@@ -34,6 +34,10 @@ class Blobs(ABC):
     def delete_folder(self, folder: str) -> None:
         """Remove for good every blob whose key starts with `folder/`."""
 
+    def scrub(self) -> None:
+        """Leave no trace of what was removed or replaced, where that is in our hands."""
+        return
+
 
 def at_once(action: Callable[[str], T], keys: Sequence[str]) -> list[T]:
     """For work that mostly waits, for a disk or a network."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from agent_recall.kernel.errors import AppError
+from agent_recall.kernel.errors import AppError, Unavailable
 
 Provider = Literal["anthropic", "openai", "deepseek", "zhipu", "dashscope", "bedrock", "compatible"]
 #: Its group is the region.
@@ -36,6 +36,14 @@ class ModelFailed(AppError):
         super().__init__(message)
         #: An answer that cannot be used is still paid for.
         self.tokens = tokens
+
+
+class Misconfigured(ModelFailed):
+    """Every request would fail, until the key, the address or the account is put right."""
+
+
+class Interrupted(Unavailable):
+    """The model took the request and did not finish. It may have been paid for."""
 
 
 class ChatModel(ABC):

@@ -9,7 +9,7 @@ STEP = "step"
 
 #: Ids, never text: an orchestrator may keep a history that forgetting does not reach.
 State = Mapping[str, Any]
-#: A step may return additions to the state. It must be safe to repeat.
+#: A step may return additions to the state. It must be safe to repeat. With a true `again`, it runs again.
 Step = Callable[[State], State | None]
 #: `{"flow", "step", "state", "done"}`.
 Position = Mapping[str, Any]
@@ -17,18 +17,17 @@ Position = Mapping[str, Any]
 
 class Flows:
     def __init__(self, steps: Mapping[str, Sequence[Step]]) -> None:
-        self._steps = steps
+        self._steps = dict(steps)
+
+    def add(self, flow: str, *steps: Step) -> None:
+        self._steps[flow] = steps
 
     def advance(self, position: Position) -> Position:
         """Run one step. Every orchestrator comes through here."""
         steps, number = self._steps[position["flow"]], position["step"]
         state = {**position["state"], **(steps[number](position["state"]) or {})}
-        return {
-            "flow": position["flow"],
-            "step": number + 1,
-            "state": state,
-            "done": number + 1 == len(steps),
-        }
+        number += not state.pop("again", False)
+        return {"flow": position["flow"], "step": number, "state": state, "done": number == len(steps)}
 
 
 class Orchestrator(ABC):

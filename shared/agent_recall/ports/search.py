@@ -125,3 +125,7 @@ class SearchIndex(Engine):
     @abstractmethod
     def drop_vectors(self) -> None:
         """Forget all vectors, and with them their width. Keywords stay."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave no trace of what was removed or replaced, as far as that is in our hands."""

@@ -116,6 +116,10 @@ class Table(ABC):
     def batch(self, put: Iterable[Item] = (), delete: Iterable[Key] = ()) -> None:
         """Any number of plain writes to distinct keys, with no promise of all or nothing."""
 
+    def scrub(self) -> None:
+        """Leave no trace of what was removed or replaced, where that is in our hands."""
+        return
+
     def get(self, key: Key) -> Item | None:
         return self.get_many([key]).get(key)
 

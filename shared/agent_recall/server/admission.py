@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from agent_recall.kernel.errors import Forbidden, Invalid, TooLarge
 from agent_recall.kernel.schema import Name, Schema, describe
-from agent_recall.kernel.scope import Scope, Workspace
-from agent_recall.kernel.wire import CLIENT_HEADER, SESSION_HEADER, WORKSPACE_HEADER
+from agent_recall.kernel.scope import Checkout, Scope, Workspace
+from agent_recall.kernel.wire import CHECKOUT_HEADER, CLIENT_HEADER, SESSION_HEADER, WORKSPACE_HEADER
 
 WRONG_HOST = "This server does not answer to that Host. Its owner can set AGENT_RECALL_PUBLIC_URL."
 
@@ -39,9 +39,12 @@ def with_context(scope: Scope, headers: Mapping[str, str]) -> Scope:
     try:
         names = _Names(client=client, session=session)
         workspace = Workspace.model_validate_json(told) if (told := headers.get(WORKSPACE_HEADER)) else None
+        checkout = Checkout.model_validate_json(told) if (told := headers.get(CHECKOUT_HEADER)) else None
     except ValidationError as error:
         raise Invalid(f"An X-Agent-Recall header is wrong. {describe(error.errors())}") from None
-    return replace(scope, client=names.client, session_id=names.session, workspace=workspace)
+    return replace(
+        scope, client=names.client, session_id=names.session, workspace=workspace, checkout=checkout
+    )
 
 
 def body_limit(path: str) -> int:

@@ -27,19 +27,24 @@ class Background:
         self._threads: list[threading.Thread] = []
 
     def repeat(
-        self, step: Callable[[], object], every: float, *, on_write: bool = False, is_humble: bool = False
+        self,
+        step: Callable[[], object],
+        every: float,
+        *,
+        on_write: bool = False,
+        is_humble: bool = False,
+        is_waited_for: bool = True,
     ) -> None:
         """Run a step now and then at intervals, and again at once whenever it returns true.
 
         A humble one gives way to every other program, where the system can rank threads.
         """
         loop = _Loop(step, every, threading.Event() if on_write else self._stopping)
-        thread = threading.Thread(
-            target=self._run, args=[loop, is_humble], name=step.__qualname__, daemon=True
-        )
+        thread = threading.Thread(target=self._run, args=[loop, is_humble], daemon=True)
         if on_write:
             self._eager.append(loop)
-        self._threads.append(thread)
+        if is_waited_for:
+            self._threads.append(thread)
         thread.start()
 
     def wake(self) -> None:
@@ -60,7 +65,8 @@ class Background:
                 if loop.step():
                     continue
             except Exception:
-                log.exception("Background work failed, and will be tried again.")
+                if not self._stopping.is_set():
+                    log.exception("Background work failed, and will be tried again.")
                 self._stopping.wait(5)
             if loop.woken.wait(loop.every) and not self._stopping.wait(_GATHER_SECONDS):
                 loop.woken.clear()

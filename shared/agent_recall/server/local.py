@@ -28,6 +28,7 @@ from agent_recall.features.accounts.models import TokenDraft
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.capture.service import CaptureService
+from agent_recall.features.distill.worker import Worker
 from agent_recall.features.faces.services import Services
 from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.indexing.service import Indexer
@@ -39,6 +40,7 @@ from agent_recall.kernel.scope import Rights
 from agent_recall.ports.embedder import Embedder, NoEmbedder
 from agent_recall.server.app import create_app
 from agent_recall.server.background import Background
+from agent_recall.server.full_wiring import complete
 from agent_recall.server.jobs import Jobs
 from agent_recall.server.local_store import open_store
 from agent_recall.server.settings import Settings
@@ -135,7 +137,7 @@ def _open(settings: Settings, stack: ExitStack) -> Services:
     plain = (table, blobs, index, queue, QueueOrchestrator(queue), embedder, clock, key_secret)
     make_terms = stack.enter_context(closing(TermMaker()))
     services = build_services(Ports(*plain, cross_encoder=reranker, make_terms=make_terms), settings)
-    services[AccountService].owner()
+    complete(services)[AccountService].owner()
     services[Indexer].check_index()
 
     stack.callback(services[RecallLogger].flush)
@@ -143,6 +145,10 @@ def _open(settings: Settings, stack: ExitStack) -> Services:
     background.repeat(services[Indexer].index_keywords, 5, on_write=True)
     background.repeat(services[Indexer].embed_when_calm, 3, on_write=True, is_humble=True)
     background.repeat(services[Jobs].step, 5, on_write=True)
+    distil = services[Worker].step_all
+    background.repeat(partial(distil, "rules"), min(settings.idle_seconds / 2, 5), on_write=True)
+    # A model may take minutes. Its attempt is counted already, and is made again after a restart.
+    background.repeat(partial(distil, "model"), 5, on_write=True, is_waited_for=False)
     background.repeat(services[RecallLogger].flush, 1)
     background.repeat(services[CaptureService].queue_idle_sessions, min(settings.idle_seconds / 2, 10))
     background.repeat(services[MemoryService].sweep, HOUR)

@@ -1,4 +1,4 @@
-"""Hands each service its ports. What only the HTTP app needs is added there, to spare the hooks."""
+"""Hands each service its ports. These are what the hooks need; `full_wiring` adds the rest."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,22 +9,26 @@ from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.capture.intake import EVENT
 from agent_recall.features.capture.service import SUMMARISE, CaptureService
+from agent_recall.features.distill.agenda import Agenda
 from agent_recall.features.faces.services import Services
 from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.history.source import HistorySource
 from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.indexing.models import Source
 from agent_recall.features.indexing.service import Indexer
+from agent_recall.features.layers.service import LayerService
+from agent_recall.features.memories.git import GitService
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.sessions import SessionService
 from agent_recall.features.memories.source import MemorySource
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.memories.transfer import TransferService
 from agent_recall.features.projects.service import ProjectService
+from agent_recall.features.recall.briefing import Briefing
 from agent_recall.features.recall.context import ContextService
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.retriever import Retriever
-from agent_recall.features.recall.search import MemorySearch
+from agent_recall.features.recall.search import MemorySearch, QuickSearch
 from agent_recall.kernel.clock import Clock
 from agent_recall.ports.blobs import Blobs
 from agent_recall.ports.embedder import Embedder
@@ -64,7 +68,8 @@ def build_services(ports: Ports, options: Options) -> Services:
     table, clock = ports.table, ports.clock
     accounts = AccountService(table, clock, open_signup=options.signup)
     projects = ProjectService(table, clock)
-    store = MemoryStore(table, ports.blobs, clock)
+    agenda = Agenda(table, clock, options.idle_seconds)
+    store = MemoryStore(table, ports.blobs, clock, agenda.follow)
     memories = MemoryService(table, store, projects, clock)
     history = HistoryStore(table, ports.blobs)
     deletion = Deletion(table, ports.blobs, history, clock)
@@ -80,7 +85,11 @@ def build_services(ports: Ports, options: Options) -> Services:
         else search
     )
     logger = RecallLogger(table, memories, clock)
-    contexts = ContextService(table, store, quick_search, memories, projects, logger, clock)
+    layers, git = LayerService(table, store, memories, projects, clock), GitService(table, store, projects)
+    briefing = Briefing(store, layers, clock)
+    contexts = ContextService(
+        table, store, quick_search, search, briefing, git, memories, projects, logger, clock
+    )
     capture = CaptureService(
         table,
         ports.orchestrator,
@@ -94,14 +103,14 @@ def build_services(ports: Ports, options: Options) -> Services:
     )
     transfer = TransferService(store, memories, projects, indexer, clock)
     flows = Flows({SUMMARISE: [capture.summarise]})
-    return Services(
+    services = Services(
         ports,
         accounts,
         TokenService(table, clock),
         projects,
         store,
         memories,
-        SessionService(table, store, memories, projects, deletion.delete),
+        SessionService(table, store, memories, projects),
         history,
         deletion,
         retriever,
@@ -110,7 +119,12 @@ def build_services(ports: Ports, options: Options) -> Services:
         logger,
         search,
         contexts,
+        agenda,
+        layers,
+        git,
         capture,
         flows,
         Jobs(ports.queue, {EVENT: capture.record_queued, STEP: partial(ports.orchestrator.take_up, flows)}),
     )
+    services.add(quick_search, QuickSearch)
+    return services

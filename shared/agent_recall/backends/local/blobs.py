@@ -51,6 +51,9 @@ class FileBlobs(Blobs):
         with self._database.transaction() as connection:  # "0" is the character after "/".
             connection.execute("DELETE FROM blobs WHERE key >= ? AND key < ?", [f"{folder}/", f"{folder}0"])
 
+    def scrub(self) -> None:
+        self._database.scrub()
+
     def close(self) -> None:
         self._database.close()
 

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from tantivy import Document as Record
-from tantivy import FieldType, Index, Occur, Query, SchemaBuilder, Searcher
+from tantivy import FieldType, Index, IndexWriter, Occur, Query, SchemaBuilder, Searcher
 
 from agent_recall.kernel.priority import humbly
 from agent_recall.ports.search import Candidate, Document, Matches, Spaced, Where, spaced
@@ -28,8 +28,7 @@ class KeywordIndex:
         folder.mkdir(parents=True, exist_ok=True)
         self._index = Index(self._schema, str(folder))
         self._index.config_reader("manual")
-        # Its threads merge segments for seconds on end, and nobody waits for that.
-        self._writer = humbly(lambda: self._index.writer(heap_size=20_000_000, num_threads=1))
+        self._writer = self._new_writer()
 
     def write(self, put: Sequence[Document], remove: Sequence[str]) -> None:
         known = self._index.searcher().doc_freq
@@ -50,6 +49,33 @@ class KeywordIndex:
     def clear(self) -> None:
         self._writer.delete_all_documents()
         self._commit()
+
+    def scrub(self) -> None:
+        """A deleted document stays in its segment, and a merge cannot be asked for.
+
+        So all are written anew.
+        """
+        searcher = self._index.searcher()
+        hits = searcher.search(Query.all_query(), searcher.num_docs or 1, count=False).hits
+        self._writer.delete_all_documents()
+        try:
+            for start in range(0, len(hits), 10_000):
+                addresses = [address for _, address in hits[start : start + 10_000]]
+                times = (searcher.fast_field_values(name, addresses) for name in ("at", "expires"))
+                for address, at, expires in zip(addresses, *times, strict=True):
+                    record = searcher.doc(address)
+                    record.add_float("at", at)
+                    record.add_float("expires", expires)
+                    self._writer.add_document(record)
+        except BaseException:
+            self._writer.rollback()
+            raise
+        del searcher  # Its segments' files stay for as long as it does.
+        self._commit()
+        self._writer.wait_merging_threads()
+        self._writer = self._new_writer()
+        self._index.reload()
+        self._writer.garbage_collect_files()
 
     def close(self) -> None:
         self._writer.wait_merging_threads()
@@ -108,6 +134,10 @@ class KeywordIndex:
                 )
             )
         return ranges
+
+    def _new_writer(self) -> IndexWriter:
+        """Its threads merge segments for seconds on end, and nobody waits for that."""
+        return humbly(lambda: self._index.writer(heap_size=20_000_000, num_threads=1))
 
     def _commit(self) -> None:
         humbly(self._writer.commit)  # A commit starts the next indexing thread.

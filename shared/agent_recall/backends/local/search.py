@@ -70,6 +70,11 @@ class LocalSearchIndex(SearchIndex):
             self._keywords.clear()
             self._vectors.clear()
 
+    def scrub(self) -> None:
+        with self._lock:
+            self._keywords.scrub()
+            self._vectors.scrub()
+
     def close(self) -> None:
         self._keywords.close()
         self._vectors.close()

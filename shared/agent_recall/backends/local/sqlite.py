@@ -54,6 +54,17 @@ class Database:
             raise Unavailable(f"The store could not be written: {error}. Nothing was changed.") from error
         self._on_commit()
 
+    def scrub(self, *, keeps_row_numbers: bool = False) -> None:
+        """Pages that were rearranged, and the log, may still hold what was deleted."""
+        with self._write_lock:
+            try:
+                if not keeps_row_numbers:
+                    self._writer.executescript(f"PRAGMA temp_store=FILE; VACUUM; {_BULK}")
+                if self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise Unavailable("Another program is reading the store. Close it, and try again.")
+            except sqlite3.OperationalError as error:
+                raise Unavailable(f"The store could not be compacted: {error}. Try again.") from error
+
     def close(self) -> None:
         with self._write_lock:
             for connection in (*self._readers, self._writer):

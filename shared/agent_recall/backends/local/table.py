@@ -122,6 +122,10 @@ class SqliteTable(Table):
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM items WHERE expires <= ?", [self._clock.seconds()])
 
+    def scrub(self) -> None:
+        self.remove_expired()
+        self._database.scrub()
+
     def close(self) -> None:
         self._database.close()
 

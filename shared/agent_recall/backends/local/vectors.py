@@ -63,6 +63,9 @@ class VectorIndex:
         with self._lock:
             self._matrix = Matrix()
 
+    def scrub(self) -> None:
+        self._database.scrub(keeps_row_numbers=True)
+
     def close(self) -> None:
         self._database.close()
 

@@ -1,14 +1,23 @@
 """What every chat adapter shares: the deadline, what counts as an answer, and the wording of errors."""
 
 import re
+import threading
 import time
 from abc import abstractmethod
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from agent_recall.kernel.errors import AppError, TooMany, Unavailable
 from agent_recall.kernel.redaction import redact
-from agent_recall.ports.chat import Answer, ChatModel, Endpoint, ModelFailed, Tokens
+from agent_recall.ports.chat import (
+    Answer,
+    ChatModel,
+    Endpoint,
+    Interrupted,
+    Misconfigured,
+    ModelFailed,
+    Tokens,
+)
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CUT_OFF = {"max_tokens", "length", "model_context_window_exceeded"}
@@ -54,21 +63,28 @@ class ServiceChat(ChatModel):
 
     def complete(self, system: str, prompt: str, *, max_tokens: int, seconds: float) -> Answer:
         # A driver's timeout is for each read, and a busy provider may send a blank line now and then.
-        pool, model = ThreadPoolExecutor(1), self._endpoint.model
+        asking, model = Future[Reply](), self._endpoint.model
+
+        def ask() -> None:
+            try:
+                asking.set_result(self._ask(system, prompt, max_tokens, time.monotonic() + seconds))
+            except Exception as error:
+                asking.set_exception(error)
+
+        threading.Thread(
+            target=ask, daemon=True
+        ).start()  # A pool's thread would keep the server from ending.
         try:
-            asking = pool.submit(self._ask, system, prompt, max_tokens, time.monotonic() + seconds)
             text, stop, tokens = asking.result(seconds)
             text, stop = _THINKING.sub("", text).encode(errors="replace").decode().strip(), str(stop)
         except TimeoutError:
-            raise Unavailable(
+            raise Interrupted(
                 f"{model} did not answer within {seconds:g} seconds. Try again, or choose a faster model."
             ) from None
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise ModelFailed("The reply is not in this provider's format. Check the base URL.") from None
-        finally:
-            pool.shutdown(wait=False)
         if stop in _BROKEN_OFF:
-            raise Unavailable(f"{model} broke off its answer ({stop}). Try again.")
+            raise Interrupted(f"{model} broke off its answer ({stop}). Try again.")
         if stop in _REFUSED:
             raise ModelFailed(f"{model} refused to answer ({stop}). Try another model.", tokens)
         if stop in _CUT_OFF:
@@ -85,7 +101,7 @@ class ServiceChat(ChatModel):
     def _failure(self, status: int, said: str) -> AppError:
         start = f"The provider of {self._endpoint.model} answered {status}"
         if 300 <= status < 400:
-            return ModelFailed(
+            return Misconfigured(
                 f"{start}, and redirects are not followed. Give the final address as base URL."
             )
         # A refusal of the key may quote it in any form, so none of its words are passed on.
@@ -95,7 +111,9 @@ class ServiceChat(ChatModel):
             return TooMany(f"{start}. Check the account's limits, or try again later.")
         if status >= 500 or status == 408:
             return Unavailable(f"{start}. Try again.")
-        return ModelFailed(f"{start}. {_ADVICE.get(status, 'Check the configuration.')}")
+        if status in _ADVICE:
+            return Misconfigured(f"{start}. {_ADVICE[status]}")
+        return ModelFailed(f"{start}. Check the configuration.")
 
     def _without_key(self, said: str) -> str:
         """Drops each word that holds a piece of the key, since providers also quote it half masked."""

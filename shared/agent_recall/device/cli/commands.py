@@ -9,6 +9,9 @@ from agent_recall import __version__
 from agent_recall.device.cli import (
     account,
     agents,
+    distilling,
+    folders,
+    forgetting,
     going_on,
     history,
     host,
@@ -21,9 +24,11 @@ from agent_recall.device.cli import (
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (host, agents, memories, going_on, usage, moving, projects, account):
+for commands in (host, agents, memories, distilling, forgetting, going_on, usage, moving, projects, account):
     app.add_typer(commands.app)
 app.add_typer(history.app, name="history")
+app.add_typer(distilling.distill, name="distill")
+app.add_typer(folders.folder, name="folder")
 app.add_typer(projects.project, name="project")
 app.add_typer(projects.session, name="session")
 app.add_typer(account.token, name="token")

@@ -7,32 +7,39 @@ from typing import Annotated, Any
 
 import typer
 
-from agent_recall.device.cli.output import counted, explanation, note, report
-from agent_recall.device.cli.shared import AsJson, ProjectOption, here
+from agent_recall.device.cli.output import counted, explanation, local_time, note, report
+from agent_recall.device.cli.shared import AsJson, ProjectOption, checked_here, here
 from agent_recall.device.events import redact
+from agent_recall.kernel.cautions import cautions
 from agent_recall.kernel.clock import age, to_seconds
 
 app = typer.Typer()
 
 TypeOption = Annotated[
     str | None,
-    typer.Option("--type", help="fact, preference, pattern, architecture, bug, workflow or lesson."),
+    typer.Option(
+        "--type",
+        help="fact, preference, constraint, decision, event, pattern, architecture, bug, workflow or lesson.",
+    ),
 ]
 TagOption = Annotated[list[str] | None, typer.Option("--tag", help="May be given more than once.")]
 OriginOption = Annotated[
-    str | None, typer.Option(help="web, agent, import, summary, or hook for raw observations.")
+    str | None, typer.Option(help="web, agent, import, summary, distilled, or hook for raw observations.")
 ]
 Everywhere = Annotated[bool, typer.Option("--all", help="Every project.")]
+AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="What held then, superseded since or not.")]
+Superseded = Annotated[bool, typer.Option("--superseded", help="Also what has been superseded.")]
 Limit = Annotated[int, typer.Option("--limit", "-n")]
 
 
-def _shown(memory: dict[str, Any]) -> str:
+def shown(memory: dict[str, Any], branch: str | None = None) -> str:
     kind = {"summary": "session summary", "hook": "observation"}.get(memory["origin"], memory["type"])
     facts = [
         kind,
         memory["project"] or "personal",
         age(time.time() - to_seconds(memory["createdAt"])),
         *memory["tags"],
+        *(cautions(memory, branch) if memory["origin"] != "hook" else ()),
     ]
     facts += (
         [f"session {memory['sessionId']}"]
@@ -43,8 +50,8 @@ def _shown(memory: dict[str, Any]) -> str:
     return f"{memory['content']}\n  {' · '.join(facts)} · {memory['id']}{why}"
 
 
-def _report_memories(reply: dict[str, Any], nothing: str, *, as_json: bool) -> None:
-    report(reply, "\n\n".join(map(_shown, reply["memories"])), as_json=as_json)
+def _report_memories(reply: dict[str, Any], nothing: str, branch: str | None, *, as_json: bool) -> None:
+    report(reply, "\n\n".join(shown(memory, branch) for memory in reply["memories"]), as_json=as_json)
     if not as_json:
         for remark in filter(None, ["" if reply["memories"] else nothing, reply.get("notice")]):
             note(remark)
@@ -61,9 +68,10 @@ def remember(
     as_json: AsJson = False,
 ) -> None:
     """Save a memory in this folder's project."""
-    client, place = here()
+    content = redact(sys.stdin.read() if text == ["-"] else " ".join(text))
+    client, place = here(None if personal or project else content)
     body = {
-        "content": redact(sys.stdin.read() if text == ["-"] else " ".join(text)),
+        "content": content,
         "type": kind or "fact",
         "tags": tags,
         "project": None if personal else project or place.project,
@@ -91,6 +99,8 @@ def recall(
     origin: OriginOption = None,
     project: ProjectOption = None,
     everywhere: Everywhere = False,
+    as_of: AsOf = None,
+    superseded: Superseded = False,
     rerank: Annotated[
         bool | None, typer.Option("--rerank/--no-rerank", help="Default: as `model rerank` has set it.")
     ] = None,
@@ -98,8 +108,10 @@ def recall(
     as_json: AsJson = False,
 ) -> None:
     """Search this project's memories and your personal ones."""
-    client, place = here()
+    client, place, branch = checked_here()
     wanted = {
+        "asOf": as_of,
+        "includeSuperseded": superseded,
         "project": None if everywhere else project or place.project,
         "type": kind,
         "tags": tags,
@@ -110,7 +122,10 @@ def recall(
     for hit in reply["memories"] if explain and not as_json else ():
         hit["why"] = explanation(hit)
     _report_memories(
-        reply, "Nothing found." + ("" if everywhere else " --all searches every project."), as_json=as_json
+        reply,
+        "Nothing found." + ("" if everywhere else " --all searches every project."),
+        branch,
+        as_json=as_json,
     )
 
 
@@ -123,11 +138,14 @@ def list_memories(
     origin: OriginOption = None,
     project: ProjectOption = None,
     everywhere: Everywhere = False,
+    as_of: AsOf = None,
+    superseded: Superseded = False,
     as_json: AsJson = False,
 ) -> None:
     """List this project's memories and your personal ones, newest first."""
-    client, place = here()
+    client, place, branch = checked_here()
     scope = {} if everywhere else {"project": project or place.project, "includePersonal": project is None}
+    scope |= {"asOf": as_of, "includeSuperseded": superseded}
     reply = client.request(
         "GET", "/api/memories", limit=limit, offset=offset, type=kind, tags=tags, origin=origin, **scope
     )
@@ -135,6 +153,7 @@ def list_memories(
         reply,
         "No memories here."
         + ("" if everywhere else " --all lists every project; `project list` names them."),
+        branch,
         as_json=as_json,
     )
 
@@ -144,15 +163,32 @@ def update(
     memory_id: Annotated[str, typer.Argument(metavar="ID")], text: list[str], as_json: AsJson = False
 ) -> None:
     """Correct a memory. The earlier version is kept."""
-    memory = here()[0].update(memory_id, redact(" ".join(text)))
+    client, place = here()
+    is_here = client.get(memory_id)["project"] == place.project
+    memory = here(" ".join(text) if is_here else None)[0].update(memory_id, redact(" ".join(text)))
     report({"memory": memory}, f"Saved as version {memory['version']}: {memory['id']}", as_json=as_json)
 
 
 @app.command()
-def forget(memory_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
-    """Delete a memory and all its versions."""
-    here()[0].forget(memory_id)
-    report({"id": memory_id, "deleted": True}, "Forgotten.", as_json=as_json)
+def sources(memory_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+    """Show a memory with the words that it came from."""
+    client, _, branch = checked_here()
+    memory: dict[str, Any] = dict(client.get(memory_id))
+    lines = [shown(memory, branch), *map(quoted, memory["sources"])]
+    if memory["commit"] or memory["branch"]:
+        facts = [memory["branch"], (memory["commit"] or "")[:10], *memory["files"]]
+        lines.append(f"  git: {' · '.join(filter(None, facts))}")
+    report({"memory": memory}, "\n".join(lines), as_json=as_json)
+
+
+def quoted(source: dict[str, Any]) -> str:
+    place = [
+        source["saidBy"],
+        local_time(source["at"]),
+        source["client"],
+        source["sessionId"] and f"session {source['sessionId']}",
+    ]
+    return f"  > {' '.join(source['quote'].split())}\n    {' · '.join(filter(None, place))}"
 
 
 @app.command()
@@ -168,7 +204,7 @@ def last(as_json: AsJson = False) -> None:
         when = age(time.time() - to_seconds(log["createdAt"]))
         occasion = occasion or f"for the prompt: {log['query'][:200]}"
         heading = f"Given to {log['client'] or 'an agent'} {when}, {occasion}"
-        parts = [heading, *map(_shown, reply["memories"])]
+        parts = [heading, *map(shown, reply["memories"])]
         if gone := log["resultCount"] - len(reply["memories"]):
             parts.append(f"And {counted(gone, 'memory', 'memories')} since forgotten.")
     if silent := reply["silentPromptsSince"]:

@@ -126,6 +126,29 @@ def rerank(
 
 
 @model.command()
+def cap(
+    dollars: Annotated[
+        float | None, typer.Option(min=0, help="The most for a day. 0 stops all calls.")
+    ] = None,
+    tokens: Annotated[int | None, typer.Option(min=0, help="Also holds models with no known price.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change the daily cap on calls to models."""
+    change = {
+        name: value for name, value in {"dollars": dollars, "tokens": tokens}.items() if value is not None
+    }
+    reply = Client().request("PATCH" if change else "GET", "/api/llm-cap", change or None)
+    report(reply, spending_line(reply), as_json=as_json)
+
+
+def spending_line(spending: dict[str, Any]) -> str:
+    return (
+        f"Today (UTC): ${spending['dollars']:.4f} of ${spending['cap']['dollars']:g}, "
+        f"{spending['tokens']:,} of {spending['cap']['tokens']:,} tokens."
+    )
+
+
+@model.command()
 def usage(
     days: Annotated[int | None, typer.Option(help="Default: all time.")] = None, as_json: AsJson = False
 ) -> None:

@@ -1,10 +1,10 @@
 """Commands for projects and sessions."""
 
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
+from agent_recall.device.cli.forgetting import forget_session
 from agent_recall.device.cli.output import counted, note, report, say
 from agent_recall.device.cli.shared import AsJson, ProjectOption, here
 from agent_recall.device.client import ApiError, Unreachable
@@ -114,8 +114,4 @@ def list_sessions(
     report(reply, "\n".join(lines) or "No sessions.", as_json=as_json)
 
 
-@session.command("forget")
-def forget_session(session_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
-    """Delete a session's observations, its summary, the memories saved in it, and its imported transcript."""
-    here()[0].request("DELETE", f"/api/sessions/{quote(session_id, safe='')}")
-    say("Forgotten.")
+session.command("forget")(forget_session)

@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+from agent_recall.device import home, tracking
 from agent_recall.device.client import Client
+from agent_recall.device.git import WorkTree
 from agent_recall.device.home import DeviceError
-from agent_recall.device.transport import caller_headers
+from agent_recall.device.transport import Transport, caller_headers
 from agent_recall.device.workspace import Place, locate
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the server's reply as JSON.")]
@@ -21,9 +23,19 @@ Period = Annotated[str, typer.Option(help="today, 7d, 30d or all.")]
 Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="One day.")]
 
 
-def here() -> tuple[Client, Place]:
-    place = locate(os.getcwd())
-    return Client(timeout=600, headers=caller_headers("cli", place.workspace)), place
+def here(saying: str | None = None) -> tuple[Client, Place]:
+    """`saying` is a text that is to be remembered of this work tree, with the files that it names."""
+    place, tree = locate(os.getcwd()), None if saying is None else WorkTree.of(os.getcwd())
+    headers = caller_headers("cli", place.workspace, None, tree.describe(saying or "") if tree else None)
+    return Client(timeout=600, headers=headers), place
+
+
+def checked_here() -> tuple[Client, Place, str | None]:
+    """With the server told what has changed in this work tree, and with the branch."""
+    (client, place), tree = here(), WorkTree.of(os.getcwd())
+    transport = Transport(*home.server(home.read(home.SETTINGS)), timeout=600)
+    tracking.refresh(transport, tree, place.project, caller_headers("cli", place.workspace))
+    return client, place, tree.branch if tree else None
 
 
 def when(period: str, day: str | None, *, zoned: bool = False) -> dict[str, str | None]:
@@ -46,7 +58,7 @@ def on_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def agreed(question: str, *, yes: bool) -> bool:
+def agreed(question: str, *, yes: bool, default: bool = True) -> bool:
     if not yes and not on_terminal():
         raise DeviceError(f"{question} There is no terminal to ask on: pass --yes to agree.")
-    return yes or typer.confirm(question, default=True)
+    return yes or typer.confirm(question, default=default)

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 
-from agent_recall.device import home, workspace
+from agent_recall.device import folders, home, workspace
 from agent_recall.device.history import choices
 from agent_recall.device.history.pieces import Withheld, workspace_of
 from agent_recall.device.history.reading import Reading
 from agent_recall.device.history.restoring import local_copy
 from agent_recall.device.sources.machine import File
+from agent_recall.kernel.clock import to_stamp
+from agent_recall.kernel.transcripts import client_of
 
 
 class Admission:
@@ -17,7 +20,9 @@ class Admission:
         self._sources = sources
         self._permit = permit
         self._excluded = choices.listed("excluded")
-        self._has_rules = bool(self._excluded or permit or workspace.has_pauses())
+        self._has_rules = bool(
+            self._excluded or permit or workspace.has_pauses() or folders.read() != ("all", {})
+        )
         self._files: dict[tuple[str, str], list[File]] = {}
         self._parents: dict[tuple[str, str], str | None] = {}
 
@@ -32,14 +37,21 @@ class Admission:
         facts = reading.facts
         if facts.get("parentId") and (reason := self._of_parent(reading, str(facts["parentId"]))):
             return reason
-        if (place := workspace_of(reading, facts)) is None:
+        place = workspace_of(reading, facts)
+        if not _is_chosen(reading, place):
+            return "excluded"
+        if place is None:
             return None
-        folders = {
+        spellings = {
             facts["cwd"],
             place["path"],
             *([] if reading.machine.address else [os.path.realpath(facts["cwd"])]),
         }
-        if any(workspace.is_within(folder, excluded) for folder in folders for excluded in self._excluded):
+        # A folder that was chosen since it, or one around it, was excluded is wanted.
+        ruled_out = (
+            f for f in self._excluded if "folder" not in place or not workspace.is_within(place["path"], f)
+        )
+        if any(workspace.is_within(folder, excluded) for excluded in ruled_out for folder in spellings):
             return "excluded"
         if self._permit and not reading.machine.address:
             try:
@@ -60,3 +72,12 @@ class Admission:
                     next((record for record in parent if "cwd" in parent.parser.facts), None)
                 self._parents[machine.address, name] = self._reason(parent)
         return self._parents[machine.address, name]
+
+
+def _is_chosen(reading: Reading, place: dict[str, str] | None) -> bool:
+    """A chosen folder is captured from then on. A portable file is imported because someone has named it."""
+    if reading.source.name == "portable":
+        return True
+    chosen, started = (place or {}).get("folder"), reading.facts.get("startedAt")
+    since = to_stamp(datetime.fromisoformat(started)) if chosen and started else None
+    return folders.admit(chosen, client_of(reading.facts["source"]), since)

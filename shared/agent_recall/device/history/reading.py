@@ -68,7 +68,9 @@ class Reading:
         """What a later pass needs in order to go on. None if it will have to start again."""
         if self.transcript.rows or self.transcript.file.path.endswith(".zst"):
             return None
-        return self._position | {"parser": self.parser.state}
+        # The server has the first prompt by now, and may have been told to forget it.
+        facts = self.parser.facts | ({"opening": ""} if "opening" in self.parser.facts else {})
+        return self._position | {"parser": self.parser.state | {"facts": facts}}
 
     @classmethod
     def can_go_on(cls, machine: Machine, transcript: Transcript, saved: Record) -> bool:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from agent_recall.device import clients, home, launchers, sources
+from agent_recall.device import clients, home, launchers, managing, sources
 from agent_recall.device.clients.base import AgentClient
 from agent_recall.device.history import choices, discovery, terminal
 from agent_recall.device.runner.work import Work
@@ -35,6 +35,8 @@ def handle(work: Work) -> Mapping[str, Any]:
     outcome = _ACTIONS[action](work, values) or {}
     if work.arguments.get("view") == "agents":
         return {"notes": [], **outcome, "agents": list(map(_agent, clients.CLIENTS.values()))}
+    if work.arguments.get("view") == "folders":
+        return {"receipt": None, **outcome, **managing.listed()}
     return {"diagnosis": None, **outcome, **_importing(work)}
 
 
@@ -119,9 +121,7 @@ def _add_host(work: Work, values: list[str]) -> Told:
 
 
 def _exclude(_: Work, values: list[str]) -> None:
-    folders = [line.strip() for value in values for line in value.splitlines() if line.strip()]
-    if relative := [folder for folder in folders if not os.path.isabs(os.path.expanduser(folder))]:
-        raise home.DeviceError(f"Give the whole path of {relative[0]}, or begin it with ~.")
+    folders = [_whole_path(line) for value in values for line in value.splitlines() if line.strip()]
     wanted = choices.spellings(folders)
     choices.change("excluded", add=wanted, remove=[f for f in choices.listed("excluded") if f not in wanted])
 
@@ -132,6 +132,27 @@ def _choose_terminal(_: Work, values: list[str]) -> None:
     if name and name not in terminal.installed():
         raise home.DeviceError(f"Choose from: {', '.join(terminal.installed()) or 'none is installed'}.")
     home.write({"format": 1, **home.read(choices.FILE), "terminal": name}, choices.FILE)
+
+
+def _whole_path(path: str) -> str:
+    if not os.path.isabs(os.path.expanduser(path := path.strip())):
+        raise home.DeviceError(f"Give the whole path of {path}, or begin it with ~.")
+    return path
+
+
+def _add_folder(_: Work, values: list[str]) -> None:
+    managing.add(_whole_path(_one(values)))
+
+
+def _relink_folder(_: Work, values: list[str]) -> None:
+    managing.relink(_one(values[:1]), _whole_path(_one(values[1:])))
+
+
+def _choose_agents(_: Work, values: list[str]) -> None:
+    """The folder, and the agents that are to be on."""
+    name = managing.find(_one(values[:1]))[0]
+    for client in next(row["agents"] for row in managing.listed()["folders"] if row["id"] == name):
+        managing.switch(name, client, on=client in values[1:])
 
 
 _ACTIONS: dict[str, Callable[[Work, list[str]], Told | None]] = {
@@ -145,4 +166,12 @@ _ACTIONS: dict[str, Callable[[Work, list[str]], Told | None]] = {
     "sync": lambda work, values: choices.set_mode(work.client.url, _one(values)),
     "exclude": _exclude,
     "terminal": _choose_terminal,
+    "folder-mode": lambda _, values: managing.set_mode(_one(values)),
+    "folder-add": _add_folder,
+    "folder-pause": lambda _, values: managing.set_paused(_one(values), paused=True),
+    "folder-resume": lambda _, values: managing.set_paused(_one(values), paused=False),
+    "folder-relink": _relink_folder,
+    "folder-agents": _choose_agents,
+    "folder-stop": lambda _, values: managing.stop(_one(values)),
+    "folder-delete": lambda _, values: {"receipt": managing.delete(_one(values))},
 }

@@ -17,6 +17,7 @@ def accept(queue: Queue, clock: Clock, scope: Scope, event: HookEvent) -> Queued
         "owner": scope.user_id,
         "client": scope.client,
         "workspace": scope.workspace and scope.workspace.model_dump(),
+        "checkout": scope.checkout and scope.checkout.model_dump(),
         "event": event.model_dump() | {"at": min(event.at or now, now)},
     }
     queue.send(EVENT, job)

@@ -6,6 +6,7 @@ from agent_recall.features.capture.service import CaptureService
 from agent_recall.features.faces.page import Page, SignedIn
 from agent_recall.features.faces.parts import Card, Link, Section
 from agent_recall.features.faces.words import msg
+from agent_recall.features.memories.erasing import Eraser
 from agent_recall.features.memories.models import Paging
 from agent_recall.features.memories.sessions import SessionService
 from agent_recall.kernel import transcripts
@@ -54,7 +55,7 @@ def confirm(page: SignedIn) -> Response:
 
 @router.post("/timeline/forget")
 def forget(page: SignedIn) -> Response:
-    page[SessionService].forget(page.scope, page.get("session"))
+    page[Eraser].session(page.scope, page.get("session"))
     return page.go("/timeline", msg("The session is forgotten."))
 
 

@@ -8,16 +8,18 @@ from typing import Any
 from agent_recall.features.capture import activity
 from agent_recall.features.capture.models import HookEvent, Skipped
 from agent_recall.features.capture.summary import summarise
+from agent_recall.features.memories import git
 from agent_recall.features.memories.fields import Speaker
 from agent_recall.features.memories.models import Memory, SavedMemory
 from agent_recall.features.memories.rows import session_key
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.store import Change, MemoryStore
+from agent_recall.features.memories.withheld import Withheld
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel.capture_rules import is_ignored_tool, without_injected
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.ids import derived_id, digest
-from agent_recall.kernel.scope import Scope, Workspace
+from agent_recall.kernel.scope import Checkout, Scope, Workspace
 from agent_recall.kernel.secrets import is_blank
 from agent_recall.ports.orchestrator import Orchestrator
 from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table, until_settled
@@ -55,7 +57,8 @@ class CaptureService:
 
     def record_queued(self, job: Mapping[str, Any]) -> None:
         workspace = job["workspace"] and Workspace.model_validate(job["workspace"])
-        scope = Scope(job["owner"], "write", client=job["client"], workspace=workspace)
+        checkout = Checkout.model_validate(job["checkout"]) if job.get("checkout") else None
+        scope = Scope(job["owner"], "write", client=job["client"], workspace=workspace, checkout=checkout)
         self.record(scope, HookEvent.model_validate(job["event"]))
 
     def record(self, scope: Scope, event: HookEvent) -> SavedMemory | Skipped:
@@ -83,6 +86,7 @@ class CaptureService:
             client=scope.client,
             created_at=at,
             updated_at=now,
+            **git.facts(scope, project.id if project else None),
         )
         outcome = until_settled(partial(self._store_once, scope, observation))
         if event.hook == "SessionEnd" and event.session_id:
@@ -106,9 +110,16 @@ class CaptureService:
             with suppress(ConditionFailed):  # The session has woken up, and will be due again.
                 self._table.transact(Delete(item.key, if_rev=item.rev))
 
+    def revise_summary(self, owner: str, client: str | None, session_id: str) -> bool:
+        """Write a summary anew, if there is one. Return whether that changed it."""
+        has_one = self._store.existing(owner, [_summary_id(client, session_id)])
+        return bool(has_one) and until_settled(partial(self._summarise, owner, client, session_id))
+
     def summarise(self, job: Mapping[str, Any]) -> None:
         """Write the session's one summary, or bring it up to date. Doing so twice changes nothing."""
-        until_settled(partial(self._summarise, job["owner"], job["client"], job["session"]))
+        session = (job["owner"], job["client"], job["session"])
+        if until_settled(partial(self._summarise, *session)):
+            self.revise_summary(*session)  # Something may have been forgotten or superseded meanwhile.
 
     def _store_once(self, scope: Scope, observation: Memory) -> SavedMemory | Skipped:
         head = self._store.head(scope.user_id, observation.chain_id)
@@ -122,7 +133,7 @@ class CaptureService:
             )
             device = scope.workspace.device if scope.workspace else None
             heard = Put(activity.mark(scope, "event", device, scope.client, observation.updated_at))
-            self._store.commit(scope.user_id, [Change(head, observation)], heard, *timers)
+            self._store.commit(scope.user_id, [Change(head, observation, is_news=True)], heard, *timers)
         memory = self._memories.present(scope, [head.memory or observation])[0]
         return SavedMemory(memory=memory, deduped=head.memory is not None)
 
@@ -130,28 +141,35 @@ class CaptureService:
         key = session_key(scope.user_id, session_id, f"IDLE#{digest(scope.client)}")
         return Put(Item(key, _job(scope, session_id), gsi1=Key("DUE#idle", self._clock.stamp(seconds))))
 
-    def _summarise(self, owner: str, client: str | None, session_id: str) -> None:
+    def _summarise(self, owner: str, client: str | None, session_id: str) -> bool:
         chain_id = _summary_id(client, session_id)
         head = self._store.head(owner, chain_id)
         if head.is_tombstone or (head.memory and head.memory.version > 1):
-            return  # Someone has forgotten or corrected it, and that stands.
+            return False  # Someone has forgotten or corrected it, and that stands.
         members = list(self._store.of_session(owner, session_id, newest_first=False))
         observations = [memory for memory in members if memory.origin == "hook" and memory.client == client]
         # A session that moved between projects is told under the one that it began in, and only that part.
         project_id = next((memory.project_id for memory in observations if memory.project_id), None)
         observations = [memory for memory in observations if memory.project_id in (project_id, None)]
         given = self._store.latest(owner, self._given_to(Scope(owner, client=client, session_id=session_id)))
-        known = (memory for memory in (*members, *given) if memory.origin not in ("hook", "summary"))
+        # What was distilled from this session may stay: when that changes, the summary is written anew.
+        saved = (memory for memory in members if memory.origin != "distilled")
+        known = (memory for memory in (*saved, *given) if memory.origin not in ("hook", "summary"))
         undone = self._undone_in(owner, client or "", session_id)
         undone_turns = {memory.turn_id for memory in observations if memory.content in undone} - {None}
         standing = [m for m in observations if m.content not in undone and m.turn_id not in undone_turns]
+        homes = self._projects.by_ids(Scope(owner), filter(None, [project_id])).values()
+        withheld = Withheld.load(self._table, owner, (name for project in homes for name in project.ids))
         content = summarise(
-            standing, [old for memory in known for old in self._store.versions(owner, memory)]
+            standing, [old for memory in known for old in self._store.versions(owner, memory)], withheld
         )
         if head.memory and not content and len(standing) < len(observations):
             content = "What was said in this session has been undone."
-        if not content or (head.memory and head.memory.content == content):
-            return
+        if content == (head.memory.content if head.memory else ""):
+            return False
+        if not content:
+            self._store.commit(owner, [Change(head, None, leaves_tombstone=False)])
+            return True
         summary = Memory(
             id=chain_id,
             chain_id=chain_id,
@@ -163,8 +181,10 @@ class CaptureService:
             client=client,
             created_at=observations[-1].created_at,
             updated_at=self._clock.stamp(),
+            **observations[-1].model_dump(by_alias=False, include={"branch", "commit", "unmerged"}),
         )
         self._store.commit(owner, [Change(head, summary)])
+        return True
 
 
 def _summary_id(client: str | None, session_id: str) -> str:

@@ -1,17 +1,21 @@
-"""A session's summary, made of its own sentences. Tool output never gets in: it is nobody's word."""
+"""A session's summary, made of its own sentences. Tool output is nobody's word.
+
+It gets in only where the agent repeats it, and then with a mark, and never as an instruction.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent_recall.features.memories.models import Memory
+from agent_recall.features.memories.trust import Hearsay, is_directive
+from agent_recall.features.memories.withheld import Withheld
+from agent_recall.kernel import sentences as prose
 from agent_recall.kernel.terms import index_terms, is_small_talk, query_terms
 
 _CHARACTERS = 1100
 _SENTENCE_CHARACTERS = 300
 _FILES = 8
-_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _DECISION = re.compile(
     r"\b(?:always|never|from now on|remember|decid\w+|decision|instead|prefer\w*|must|should"
     r"|don't|do not|because|we (?:use|will|are)|agreed|root cause|caused|fix(?:ed)?"
@@ -37,10 +41,10 @@ class _Sentence:
 
     @property
     def is_question(self) -> bool:
-        return self.text.endswith(("?", "？"))
+        return prose.is_question(self.text)
 
 
-def summarise(observations: Sequence[Memory], known: Sequence[Memory]) -> str:
+def summarise(observations: Sequence[Memory], known: Sequence[Memory], withheld: Withheld) -> str:
     """Empty for a session in which nothing of substance was said.
 
     What only retells a `known` memory is left out: that copy would outlive the memory's correction.
@@ -48,7 +52,7 @@ def summarise(observations: Sequence[Memory], known: Sequence[Memory]) -> str:
     memories = [set(index_terms(memory.content)) for memory in known]
     sentences = [
         sentence
-        for sentence in _sentences(observations)
+        for sentence in _sentences(observations, withheld)
         if sentence.is_question or not _retells(sentence.text, memories)
     ]
     files = _edited_files(observations)
@@ -60,9 +64,10 @@ def summarise(observations: Sequence[Memory], known: Sequence[Memory]) -> str:
         if len(sentence.text) <= room and all(sentence.text != other.text for other in chosen):
             chosen.append(sentence)
             room -= len(sentence.text) + 8
-    lines: dict[int, str] = {}
+    lines: dict[tuple[int, str], str] = {}
     for sentence in sorted(chosen, key=lambda entry: entry.position):
-        lines[sentence.message] = f"{lines.get(sentence.message, f'{sentence.speaker}:')} {sentence.text}"
+        line = (sentence.message, sentence.speaker)
+        lines[line] = f"{lines.get(line, f'{sentence.speaker}:')} {sentence.text}"
     return "\n".join([*lines.values(), *([f"Files changed: {', '.join(files)}"] if files and lines else [])])
 
 
@@ -86,16 +91,27 @@ def _in_turn_order(observations: Sequence[Memory]) -> list[Memory]:
     return sorted(said, key=lambda memory: (starts[memory.turn_id or memory.id], memory.hook == "Stop"))
 
 
-def _sentences(observations: Sequence[Memory]) -> list[_Sentence]:
+def hearsay_of(observations: Sequence[Memory]) -> Hearsay:
+    return Hearsay(
+        (memory.content for memory in observations if memory.is_tool_output),
+        (memory.content for memory in observations if memory.said_by == "user"),
+    )
+
+
+def _sentences(observations: Sequence[Memory], withheld: Withheld) -> list[_Sentence]:
+    hearsay = hearsay_of(observations)
     messages = _in_turn_order(observations)
     sentences: list[_Sentence] = []
     for number, message in enumerate(messages):
         is_user = message.said_by == "user"
-        parts = (
-            part.strip(" \t#*->") for part in _SENTENCE_END.split(_CODE_BLOCK.sub("\n", message.content))
-        )
-        telling = (part for part in parts if not is_small_talk(query_terms(part)))
+        telling = (part for part in prose.sentences(message.content) if not is_small_talk(query_terms(part)))
         for place, text in enumerate(telling):
+            is_echo = not is_user and hearsay.is_echoed_in(text)
+            if (is_echo and is_directive(text)) or withheld.covers(
+                text, message.created_at, message.session_id
+            ):
+                continue
+            speaker = "User" if is_user else "Agent, from tool output" if is_echo else "Agent"
             weight = (
                 2.0 * bool(_DECISION.search(text))
                 + 1.0 * is_user
@@ -103,7 +119,7 @@ def _sentences(observations: Sequence[Memory]) -> list[_Sentence]:
                 + 2.0 * (number in (0, len(messages) - 1) and place == 0)  # The task, and how it ended.
             )
             cut = text if len(text) <= _SENTENCE_CHARACTERS else text[: _SENTENCE_CHARACTERS - 1] + "…"
-            sentences.append(_Sentence(len(sentences), number, "User" if is_user else "Agent", cut, weight))
+            sentences.append(_Sentence(len(sentences), number, speaker, cut, weight))
     return sentences
 
 

@@ -50,7 +50,7 @@ class Page:
         #: Whether htmx asks, and will put the answer into a page that is open.
         self.is_partial = "hx-request" in request.headers
 
-    def __getitem__(self, service: type[T]) -> T:
+    def __getitem__(self, service: Callable[..., T]) -> T:
         found: T = self.request.app.state.services[service]
         return found
 

@@ -1,5 +1,6 @@
 """How a face finds its service."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -9,11 +10,16 @@ class Services:
     """The services of one server, by class. The assembly fills it."""
 
     def __init__(self, *services: object) -> None:
-        self._by_class: dict[type, Any] = {type(service): service for service in services}
+        self._by_class: dict[object, Any] = {type(service): service for service in (self, *services)}
 
-    def add(self, service: object) -> None:
-        self._by_class[type(service)] = service
+    def add(self, service: object, role: type | None = None) -> None:
+        """`role` is the abstract class under which a feature further down asks for it."""
+        self._by_class[role or type(service)] = service
 
-    def __getitem__(self, wanted: type[T]) -> T:
+    def __contains__(self, wanted: type) -> bool:
+        return wanted in self._by_class
+
+    def __getitem__(self, wanted: Callable[..., T]) -> T:
+        """It takes a class, which may be abstract."""
         service: T = self._by_class[wanted]
         return service

@@ -1,9 +1,9 @@
 """A session is one thing, so its transcript and what its hooks captured are forgotten together."""
 
-from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.history.models import Removal
 from agent_recall.features.history.service import HistoryService
 from agent_recall.features.history.store import HistoryStore
+from agent_recall.features.memories.erasing import Eraser, Receipt
 from agent_recall.features.memories.sessions import SessionService
 from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.transcripts import client_of
@@ -11,11 +11,11 @@ from agent_recall.kernel.transcripts import client_of
 
 class Forgetting:
     def __init__(
-        self, history: HistoryService, store: HistoryStore, deletion: Deletion, captured: SessionService
+        self, history: HistoryService, store: HistoryStore, eraser: Eraser, captured: SessionService
     ) -> None:
         self._history = history
         self._store = store
-        self._deletion = deletion
+        self._eraser = eraser
         self._captured = captured
 
     def preview(self, scope: Scope, name: str) -> Removal:
@@ -31,9 +31,6 @@ class Forgetting:
             memories=len(members) - observations,
         )
 
-    def delete(self, scope: Scope, name: str) -> Removal:
+    def delete(self, scope: Scope, name: str) -> tuple[Removal, Receipt]:
         scope.require("write")
-        header, removal = self._history.header(scope, name), self.preview(scope, name)
-        self._captured.forget_members(scope, header.native_id, client_of(header.source))
-        self._deletion.delete(scope.user_id, header.id)
-        return removal
+        return self.preview(scope, name), self._eraser.transcript(scope, name)

@@ -66,6 +66,8 @@ class Header(Schema):
     hidden: bool = False
     summary: str | None = None
     conflict: dict[str, Any] | None = None
+    #: A purge has blanked some of it.
+    has_blanks: bool | None = None
 
     @property
     def parent_id(self) -> str | None:

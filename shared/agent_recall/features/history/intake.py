@@ -7,6 +7,7 @@ from typing import Any
 
 from agent_recall.features.capture import activity
 from agent_recall.features.history import rollups
+from agent_recall.features.history.blanks import Blanks
 from agent_recall.features.history.header import Header, header_of, key, reindexing
 from agent_recall.features.history.portable import Outcome, Piece, PortableSession, Spend
 from agent_recall.features.history.revision import Revision
@@ -83,15 +84,16 @@ class Intake:
         projects: ProjectService,
         usage: UsageService,
         clock: Clock,
-        summarise_again: Callable[[Scope], None],
+        on_undone: Callable[[Scope], None],
     ) -> None:
+        """`on_undone` is told of a session in which turns were rolled back."""
         self._table = table
         self._blobs = blobs
         self._store = store
         self._projects = projects
         self._usage = usage
         self._clock = clock
-        self._summarise_again = summarise_again
+        self._on_undone = on_undone
 
     def take_whole(self, scope: Scope, sessions: Sequence[PortableSession]) -> dict[str, Outcome]:
         """Each replaces what is stored under its id."""
@@ -175,6 +177,8 @@ class Intake:
             last_at=now,
             updated_at=now,
         )
+        if before.has_blanks:
+            piece = Blanks.load(self._blobs, owner, before.id).over(piece)
         revision = Revision(self._store, owner, before)
         header = revision.header
         header.native_parent, header.updated_at = piece.parent_id, now
@@ -233,9 +237,7 @@ class Intake:
             self._table.batch(put=rollups.outdated_digests(write.key for write in later))
         self._blobs.delete([path for plan in plans for path in plan.revision.obsolete()])
         for header in (plan.revision.header for plan in plans if plan.has_new_undone):
-            self._summarise_again(
-                replace(scope, client=client_of(header.source), session_id=header.native_id)
-            )
+            self._on_undone(replace(scope, client=client_of(header.source), session_id=header.native_id))
 
 
 def _refusal(batch: _Batch, piece: Piece, project: Project | None, *, regardless: bool) -> Outcome | None:

@@ -147,7 +147,7 @@ class Removal(Schema):
     subagents: int
     has_native_records: bool
     observations: int
-    #: Its summary, and what was saved in it.
+    #: Its summary, and what was saved or distilled in it.
     memories: int
 
 

@@ -2,13 +2,14 @@
 
 import base64
 import binascii
+import hashlib
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from agent_recall.kernel.schema import AnyCase, Id, Name, Schema, Stamp, text
 from agent_recall.kernel.scope import Workspace
-from agent_recall.kernel.scrubbing import scrub, scrub_name
+from agent_recall.kernel.scrubbing import scrub, scrub_file, scrub_name
 from agent_recall.kernel.transcripts import LONGEST_TEXT, without_middle
 
 
@@ -47,6 +48,12 @@ class Attachment(Schema):
     size: Count = 0
     #: Its contents. Only an import and an export carry them.
     data: Annotated[str, AfterValidator(_is_base64)] | None = None
+
+    def contents(self) -> bytes:
+        return scrub_file(base64.b64decode(self.data or ""), self.media_type)
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.contents()).hexdigest()
 
 
 class PortableMessage(Schema):

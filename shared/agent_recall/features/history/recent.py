@@ -1,5 +1,6 @@
 """A user's latest searches."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from agent_recall.features.history.models import RecentSearch
@@ -7,7 +8,7 @@ from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import Unavailable
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.scope import Scope
-from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table
+from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table, until_settled
 
 _RECENT = 20
 
@@ -31,6 +32,14 @@ class Recent:
     def all(self, scope: Scope) -> list[RecentSearch]:
         item = self._table.get(_recent_key(scope))
         return [RecentSearch(**entry) for entry in (item.data["searches"] if item else [])]
+
+    def remove(self, scope: Scope, is_unwanted: Callable[[str], bool]) -> None:
+        def attempt() -> None:
+            if seen := self._table.get(_recent_key(scope)):
+                kept = [entry for entry in seen.data["searches"] if not is_unwanted(entry["query"])]
+                self._table.transact(Put.over(seen, Item(seen.key, {"searches": kept})))
+
+        until_settled(attempt)
 
     def clear(self, scope: Scope) -> None:
         scope.require("write")

@@ -1,7 +1,5 @@
 """Works out what one piece changes in one session. Nothing is written here."""
 
-import base64
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -17,7 +15,7 @@ from agent_recall.features.history.store import HistoryStore, Stored, folder
 from agent_recall.features.projects.models import Project
 from agent_recall.kernel.errors import Invalid, TooLarge
 from agent_recall.kernel.packing import pack
-from agent_recall.kernel.scrubbing import needs_scrubbing, scrub_file, scrub_json
+from agent_recall.kernel.scrubbing import needs_scrubbing, scrub_json
 from agent_recall.kernel.transcripts import headline
 
 #: A search reads one chunk for each hit, and a growing session rewrites its last, so they are small.
@@ -106,8 +104,8 @@ class Revision:
     def _attach(self, file: Attachment) -> dict[str, Any]:
         described = file.model_dump(exclude_none=True, exclude={"data"})
         if file.data is not None:
-            data = scrub_file(base64.b64decode(file.data), file.media_type)
-            described.update(id=file.id or hashlib.sha256(data).hexdigest(), size=len(data))
+            data = file.contents()
+            described.update(id=file.id or file.digest(), size=len(data))
             self.blobs[self._path(f"files/{described['id']}")] = f"{file.media_type}\n".encode() + data
         return described
 

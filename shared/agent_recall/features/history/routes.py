@@ -20,6 +20,7 @@ from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.runners.models import OneJob
 from agent_recall.kernel.errors import Invalid
 from agent_recall.kernel.schema import AnyCase, describe
+from agent_recall.kernel.wire import RECEIPT_HEADER
 
 router = APIRouter(prefix="/api/history", tags=["history"])
 History = Annotated[HistoryService, provide(HistoryService)]
@@ -122,9 +123,13 @@ def preview_removal(session_id: str, scope: CallerScope, forgetting: Forgets) ->
 
 
 @router.delete("/sessions/{session_id}")
-def delete_session(session_id: str, scope: CallerScope, forgetting: Forgets) -> models.Removal:
+def delete_session(
+    session_id: str, scope: CallerScope, forgetting: Forgets, response: Response
+) -> models.Removal:
     """Remove the server's copy for good. It is not imported again, and the client's own file stays."""
-    return forgetting.delete(scope, session_id)
+    removal, receipt = forgetting.delete(scope, session_id)
+    response.headers[RECEIPT_HEADER] = receipt.id
+    return removal
 
 
 @router.get("/sessions/{session_id}/find")

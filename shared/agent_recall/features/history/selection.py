@@ -8,7 +8,7 @@ from itertools import chain, islice, repeat, takewhile
 from typing import NamedTuple
 
 from agent_recall.features.history import rollups
-from agent_recall.features.history.header import KIND, Header, tag_mark
+from agent_recall.features.history.header import KIND, NO_PROJECT, Header, tag_mark
 from agent_recall.features.history.models import SessionFilter
 from agent_recall.features.history.period import is_within
 from agent_recall.features.history.source import SHOWN, own_labels
@@ -96,7 +96,7 @@ class Selector:
             sets.append(
                 {item.key.sk for item in takewhile(lambda i: i.data["last_at"] >= active_since, latest)}
             )
-        project_ids = self._projects.ids(scope, wanted.project, wanted.project_tag)
+        project_ids = self._projects.ids(scope, wanted.project, wanted.project_tag, NO_PROJECT)
         bounds = wanted.bounds(self._clock.now())
         return Selection(owner, wanted, project_ids, _common(sets), bounds, active_since)
 

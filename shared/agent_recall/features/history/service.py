@@ -62,6 +62,7 @@ class HistoryService:
             )
         if not found and re.fullmatch(r"[0-9a-fA-F-]{6,36}", name):
             found = list(islice(self._store.all(owner, name.lower()), 2))
+        found = [header for header in found if self._projects.admits(scope, header.project_id)]
         if len(found) > 1:
             raise Conflict(f"This could be {found[0].id} or {found[1].id}. Give the whole id.")
         if not found or (found[0].parent_id and not self._store.lineages(owner, [found[0].id])):

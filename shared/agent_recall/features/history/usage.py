@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from operator import add
 
 from agent_recall.features.history import rollups
+from agent_recall.features.history.header import NO_PROJECT
 from agent_recall.features.history.period import Period, is_within
 from agent_recall.features.history.portable import QuotaReport, SourceName
 from agent_recall.features.memories.fields import ProjectName
@@ -179,11 +180,13 @@ class UsageService:
         self, scope: Scope, request: UsageRequest, bounds: tuple[float | None, float | None]
     ) -> Iterable[tuple[Item, str | None]]:
         """Each with the id that its project has now."""
-        wanted = self._projects.ids(scope, request.project, None)
+        wanted = self._projects.ids(scope, request.project, None, NO_PROJECT)
         current = {old: project.id for project in self._projects.search(scope) for old in project.ids}
         for item in rollups.within(self._table, scope.user_id, *bounds):
             source, project = item.data["source"], item.data["project"]
-            if request.source in (None, source, client_of(source)) and (wanted is None or project in wanted):
+            if request.source in (None, source, client_of(source)) and (
+                wanted is None or (project or NO_PROJECT) in wanted
+            ):
                 yield item, current.get(project)
 
     def report_quota(self, scope: Scope, client: str, report: QuotaReport) -> None:

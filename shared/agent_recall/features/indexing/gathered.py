@@ -21,6 +21,7 @@ from agent_recall.ports.search import Candidate, Document, Engine, Matches, Sear
 from agent_recall.ports.table import Item, Key, Put, Table
 
 _STATE, _OUTBOX = Key("SYSTEM", "ENGINE"), Key("SYSTEM", "OUTBOX")
+_HURRY, _HURRY_SECONDS = Key("SYSTEM", "HURRY"), 900
 #: So many changes are sent without waiting. Past the larger number, a rebuild costs less than the outbox.
 _ENOUGH, _TOO_MANY = 1000, 10_000
 #: After a failure: seconds, and a multiple of the time for gathering.
@@ -78,6 +79,7 @@ class GatheredIndex(SearchIndex):
         if len(settling) < len(sent):
             self._save_outbox(documents, unsent, settling)
         has_waited = min(unsent.values(), default=moment + 1) <= moment - self._pace.gather_seconds
+        has_waited = has_waited or bool(unsent and self._table.get(_HURRY))
         # A new index, and its first vectors, go at once: that is when a mistake in the set-up should show.
         has_first_vectors = not state.get("has_vectors") and any(
             packed.steps for packed in documents.values()
@@ -158,6 +160,10 @@ class GatheredIndex(SearchIndex):
         """The engine is emptied when it is next written. The packs stay, so that hooks notice nothing."""
         self._set_state(epoch=new_id(), engine=None, has_vectors=False, is_behind=False, rest_until=0)
         self._save_outbox({}, {}, {})
+
+    def scrub(self) -> None:
+        """For a while, changes go to the engine without waiting for others. Anyone may call this."""
+        self._table.transact(Put(Item(_HURRY, expires=self._clock.seconds() + _HURRY_SECONDS)))
 
     def _view(self) -> tuple[Bundle, set[str], Mapping[str, Any]]:
         items = self._table.get_many([_STATE, _OUTBOX])

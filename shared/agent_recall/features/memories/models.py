@@ -2,14 +2,73 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from agent_recall.features.memories.fields import Content, Origin, ProjectName, Speaker, Tag, Tags, Type
+from agent_recall.features.memories.fields import (
+    MAX_QUOTE,
+    MAX_SOURCES,
+    AsOf,
+    Content,
+    Origin,
+    ProjectName,
+    Speaker,
+    Tag,
+    Tags,
+    Type,
+)
 from agent_recall.features.projects.models import PortableProject
-from agent_recall.kernel.schema import AnyCase, Id, Listed, Name, Schema, Stamp
+from agent_recall.kernel.cautions import cautions
+from agent_recall.kernel.schema import AnyCase, Id, Listed, Name, Redacted, Schema, Stamp, text
+from agent_recall.kernel.scope import Branch, Commit, FilePath, Files
 
 EXPORT_FORMAT = "agent-recall/v1"
 
 
-class Memory(Schema):
+class Source(Schema):
+    """Words that a memory came from."""
+
+    quote: Annotated[str, text(2 * MAX_QUOTE), Redacted]
+    said_by: Speaker
+    at: Stamp
+    session_id: Name | None = None
+    client: Name | None = None
+    #: The captured event that holds them, or their place in the session's transcript.
+    observation_id: Id | None = None
+    position: Annotated[int, Field(ge=0)] | None = None
+
+
+class Standing(Schema):
+    """Where a memory comes from and whether it still holds. These change without a new version."""
+
+    topic: Annotated[str, text(60), Redacted] | None = None
+    sources: Annotated[list[Source], Field(max_length=MAX_SOURCES)] = Field(default_factory=list)
+    #: What distilled it, unless it has been edited since.
+    extractor: Literal["rules", "model"] | None = None
+    superseded_at: Stamp | None = None
+    #: These three are chain ids.
+    supersedes: Annotated[list[Id], Field(max_length=8)] = Field(default_factory=list)
+    superseded_by: Id | None = None
+    conflicts_with: Id | None = None
+    #: While it is `pending`, no agent is given it.
+    review: Literal["pending", "approved"] | None = None
+    branch: Branch | None = None
+    commit: Commit | None = None
+    #: Its branch has not been seen merged into the main one.
+    unmerged: bool = False
+    files: Files = Field(default_factory=dict)
+    #: Those of `files` that have changed or vanished since.
+    stale_files: Annotated[list[FilePath], Field(max_length=16)] = Field(default_factory=list)
+
+    def unset(self) -> set[str]:
+        return {name for name in _STANDING if not getattr(self, name)}
+
+    @property
+    def is_current(self) -> bool:
+        return self.superseded_at is None and self.review != "pending"
+
+
+_STANDING = tuple(Standing.model_fields)
+
+
+class Memory(Standing):
     """One version. All versions of a memory share a `chainId`."""
 
     id: str
@@ -41,8 +100,30 @@ class Memory(Schema):
     def kind(self) -> str:
         return "observation" if self.origin == "hook" else "memory"
 
+    @property
+    def is_tool_output(self) -> bool:
+        return self.origin == "hook" and (
+            self.tool_name is not None or (self.hook or "").startswith("PostToolUse")
+        )
+
+    @property
+    def said_at(self) -> str:
+        """When it was last said."""
+        return max([self.created_at, *(source.at for source in self.sources)])
+
+    @property
+    def amended_at(self) -> str:
+        """When this version was last changed in place, if it was."""
+        return self.updated_at if self.origin == "summary" or self.updated_at != self.created_at else ""
+
     def has_expired(self, now: str) -> bool:
         return self.expires_at is not None and self.expires_at <= now
+
+    def holds(self, now: str) -> bool:
+        return self.is_current and not self.has_expired(now)
+
+    def cautions(self, branch: str | None) -> list[str]:
+        return cautions(self.model_dump(exclude={"content", "sources"}), branch)
 
 
 class MemoryDraft(Schema):
@@ -84,9 +165,12 @@ class MemoryFilter(Narrowing):
     created_after: Stamp | None = None
     created_before: Stamp | None = None
     include_expired: bool = False
+    include_superseded: bool = False
+    as_of: AsOf = None
 
     def admits(self, memory: Memory, now: str) -> bool:
         """Everything but the project, which takes a lookup."""
+        now = self.as_of or now
         return (
             (not self.origin or memory.origin in self.origin)
             and (not self.type or memory.type in self.type)
@@ -94,6 +178,8 @@ class MemoryFilter(Narrowing):
             and self.session_id in (None, memory.session_id)
             and (self.created_after or "") <= memory.created_at < (self.created_before or "~")
             and (self.include_expired or not memory.has_expired(now))
+            and (self.include_superseded or (memory.superseded_at or "~") > now)
+            and memory.review != "pending"
         )
 
 
@@ -157,7 +243,7 @@ class SessionTimeline(MemoryList):
     session: Session
 
 
-class ImportedMemory(MemoryDraft):
+class ImportedMemory(MemoryDraft, Standing):
     id: Id | None = None
     chain_id: Id | None = None
     parent_id: Id | None = None

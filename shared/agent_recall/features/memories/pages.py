@@ -11,18 +11,24 @@ from pydantic import Field
 from agent_recall.features.faces.page import Page, SignedIn, checked, link
 from agent_recall.features.faces.parts import Card, Section
 from agent_recall.features.faces.words import msg
+from agent_recall.features.memories.erasing import Eraser
 from agent_recall.features.memories.fields import ProjectName, Tags, Type
 from agent_recall.features.memories.models import Memory, MemoryChange, MemoryDraft
 from agent_recall.features.memories.service import MemoryService
+from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.projects.pages import choices
 from agent_recall.kernel.errors import Invalid, NotFound
 from agent_recall.kernel.schema import Schema
+from agent_recall.kernel.transcripts import session_id
 
 router = APIRouter()
 
 TYPES = {
     "fact": msg("Fact"),
     "preference": msg("Preference"),
+    "constraint": msg("Constraint"),
+    "decision": msg("Decision"),
+    "event": msg("Event"),
     "pattern": msg("Pattern"),
     "architecture": msg("Architecture"),
     "bug": msg("Bug"),
@@ -32,6 +38,7 @@ TYPES = {
 ORIGINS = {
     "web": msg("Saved in the console"),
     "agent": msg("Saved by an agent or a command"),
+    "distilled": msg("Distilled from a conversation"),
     "summary": msg("Session summary"),
     "import": msg("Imported"),
     "hook": msg("Captured event"),
@@ -51,7 +58,7 @@ class _Bulk(Schema):
 
 
 def render(page: Page, template: str, status: int = 200, /, **values: object) -> Response:
-    return page.render(template, status, types=TYPES, origins=ORIGINS, **values)
+    return page.render(template, status, types=TYPES, origins=ORIGINS, transcript_id=session_id, **values)
 
 
 def _typed(page: Page) -> dict[str, object]:
@@ -127,7 +134,8 @@ def change_many(page: SignedIn) -> Response:
     back = link("/memories", **dict(parse_qsl(page.get("back"))))
     if bulk.action == "forget":
         for memory in memories:
-            service.forget(page.scope, memory.id)
+            with suppress(NotFound):  # It was derived from one before it.
+                page[Eraser].memory(page.scope, memory.id)
         return page.go(back, page.words.counted("Forgot {n} memory.", "Forgot {n} memories.", len(memories)))
     wanted = {memory.id: _change_for(memory, bulk) for memory in memories if memory.origin != "hook"}
     # All are checked first, so that a refusal changes none.
@@ -144,7 +152,18 @@ def show(memory_id: str, page: SignedIn) -> Response:
     start = int(page.get("offset")[:6]) if page.get("offset").isdecimal() else 0
     older = page.url(offset=start + _VERSIONS) if pairs[start + _VERSIONS :] else None
     shown = {"memory": versions[-1], "first": versions[0], "pairs": pairs[start : start + _VERSIONS]}
-    return render(page, "memories/memory.html", **shown, older=older, newer=start and page.url())
+    latest = versions[-1]
+    kin = page[MemoryStore].latest(
+        page.scope.user_id, filter(None, [latest.superseded_by, latest.conflicts_with, *latest.supersedes])
+    )
+    return render(
+        page,
+        "memories/memory.html",
+        **shown,
+        kin={memory.chain_id: memory for memory in kin},
+        older=older,
+        newer=start and page.url(),
+    )
 
 
 @router.get("/memories/{memory_id}/edit")

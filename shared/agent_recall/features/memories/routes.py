@@ -3,6 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from agent_recall.features.faces.http import CallerScope, provide
+from agent_recall.features.memories.erasing import Eraser
+from agent_recall.features.memories.git import GitService, Report, TrackedList
 from agent_recall.features.memories.models import (
     Export,
     ImportRequest,
@@ -23,12 +25,15 @@ from agent_recall.features.memories.sessions import SessionService
 from agent_recall.features.memories.transfer import TransferService
 from agent_recall.features.projects.models import ProjectNames
 from agent_recall.features.projects.routes import Projects
-from agent_recall.kernel.schema import Cursor
+from agent_recall.kernel.schema import Cursor, Name
+from agent_recall.kernel.wire import RECEIPT_HEADER
 
 router = APIRouter(tags=["memories"])
 Memories = Annotated[MemoryService, provide(MemoryService)]
 Sessions = Annotated[SessionService, provide(SessionService)]
 Transfer = Annotated[TransferService, provide(TransferService)]
+Git = Annotated[GitService, provide(GitService)]
+Erasing = Annotated[Eraser, provide(Eraser)]
 
 
 @router.post("/api/memories", status_code=201)
@@ -73,6 +78,17 @@ def import_memories(request: ImportRequest, scope: CallerScope, transfer: Transf
     return transfer.take_in(scope, request)
 
 
+@router.get("/api/memories/tracked")
+def tracked_memories(project: Name, scope: CallerScope, git: Git) -> TrackedList:
+    """What a device is to check against its work tree."""
+    return TrackedList(memories=git.tracked(scope, project))
+
+
+@router.post("/api/memories/tracked", status_code=204)
+def report_tracked(report: Report, scope: CallerScope, git: Git) -> None:
+    git.take(scope, report.checked)
+
+
 @router.get("/api/memories/{memory_id}")
 def get_memory(memory_id: str, scope: CallerScope, memories: Memories) -> OneMemory:
     return OneMemory(memory=memories.get(scope, memory_id))
@@ -85,9 +101,9 @@ def update_memory(memory_id: str, change: MemoryChange, scope: CallerScope, memo
 
 
 @router.delete("/api/memories/{memory_id}", status_code=204)
-def forget_memory(memory_id: str, scope: CallerScope, memories: Memories) -> None:
-    """Remove all versions."""
-    memories.forget(scope, memory_id)
+def forget_memory(memory_id: str, scope: CallerScope, eraser: Erasing, response: Response) -> None:
+    """Remove all versions, and what was derived from them. A header names the receipt."""
+    response.headers[RECEIPT_HEADER] = eraser.memory(scope, memory_id).id
 
 
 @router.get("/api/memories/{memory_id}/versions")
@@ -106,9 +122,9 @@ def get_session(session_id: str, scope: CallerScope, sessions: Sessions) -> Sess
 
 
 @router.delete("/api/sessions/{session_id:path}", status_code=204)
-def forget_session(session_id: str, scope: CallerScope, sessions: Sessions) -> None:
-    """Remove a session's observations, its summary and the memories saved in it."""
-    sessions.forget(scope, session_id)
+def forget_session(session_id: str, scope: CallerScope, eraser: Erasing, response: Response) -> None:
+    """Remove a session's observations, transcript and summary, and what was saved or distilled in it."""
+    response.headers[RECEIPT_HEADER] = eraser.session(scope, session_id).id
 
 
 @router.delete("/api/projects/{project:path}", status_code=204, tags=["projects"])

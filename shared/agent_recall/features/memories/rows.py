@@ -16,6 +16,7 @@ PERSONAL = "personal"
 #: Lists read whole items, so a long text would make each of them slow, and in DynamoDB costly.
 _INLINE_BYTES = 16_000
 _DERIVED = {"project", "is_latest", "access_count", "last_accessed_at"}
+_TRACKED = {"chain_id", "files", "stale_files", "branch", "commit", "unmerged"}
 
 
 def chain_key(owner: str, chain_id: str, part: str = "HEAD") -> Key:
@@ -38,6 +39,14 @@ def blob_folder(owner: str, chain_id: str) -> str:
     return f"memories/{owner}/{digest(chain_id)}"
 
 
+def is_long(memory: Memory) -> bool:
+    return len(memory.content.encode()) > _INLINE_BYTES
+
+
+def blob_key(owner: str, memory: Memory) -> str:
+    return f"{blob_folder(owner, memory.chain_id)}/{digest(memory.content)}.zst"
+
+
 def alias(owner: str, memory: Memory) -> list[Item]:
     """What leads from a version's id to its chain."""
     if memory.id == memory.chain_id:
@@ -46,7 +55,7 @@ def alias(owner: str, memory: Memory) -> list[Item]:
 
 
 def pointers(owner: str, memory: Memory) -> Iterator[Item]:
-    """The items by which a memory's session and its expiry find it."""
+    """The items by which a memory's session, its expiry, the inbox and a check against git find it."""
     data = {"owner": owner, "chain": memory.chain_id}
     if memory.session_id:
         yield Item(
@@ -55,11 +64,28 @@ def pointers(owner: str, memory: Memory) -> Iterator[Item]:
     if memory.expires_at:
         key = Key(f"EXPIRY#{owner}", f"{memory.expires_at}#{digest(memory.chain_id)}")
         yield Item(key, data, gsi1=Key("DUE#expiry", memory.expires_at))
+    if memory.origin == "hook" or memory.superseded_at:
+        return
+    if memory.review == "pending" or memory.conflicts_with:
+        yield Item(Key(f"INBOX#{owner}", digest(memory.chain_id)), data)
+    if memory.project_id and (memory.files or memory.unmerged):
+        facts = memory.model_dump(by_alias=False, include=_TRACKED)
+        yield Item(Key(f"TRACKED#{owner}", f"{digest(memory.project_id)}#{digest(memory.chain_id)}"), facts)
+
+
+def citations(owner: str, memory: Memory) -> Iterator[Item]:
+    """The items by which the sessions that a memory quotes find it."""
+    for session_id in {source.session_id for source in memory.sources if source.session_id}:
+        yield Item(
+            session_key(owner, session_id, f"CITED#{digest(memory.chain_id)}"), {"chain": memory.chain_id}
+        )
 
 
 def counters(owner: str, memory: Memory, now: float) -> Iterator[tuple[Key, float | None]]:
     """The counters that a memory is part of, each with the time at which it can go."""
     yield Key(f"STATS#{owner}", f"KIND#{memory.origin}#{memory.type}"), None
+    if memory.origin == "distilled":
+        yield Key(f"STATS#{owner}", f"DISTILLED#{memory.project_id or PERSONAL}"), None
     day = memory.created_at[:10]
     if (expires := to_seconds(f"{day}T00:00:00Z") + 9 * DAY) > now:
         yield Key(f"STATS#{owner}", f"DAY#{day}"), expires
@@ -79,7 +105,8 @@ class Codec:
         )
 
     def version(self, owner: str, memory: Memory) -> Item:
-        return Item(version_key(owner, memory), self._data(owner, memory))
+        """Only the latest version quotes its sources, so that there is one place to take them from."""
+        return Item(version_key(owner, memory), self._data(owner, memory.model_copy(update={"sources": []})))
 
     def memory(self, item: Item) -> Memory:
         data = {**item.data, "is_latest": item.key.sk == "HEAD"}
@@ -91,9 +118,9 @@ class Codec:
 
     def _data(self, owner: str, memory: Memory) -> dict[str, Any]:
         """A long text is stored here and now, before any item points to it."""
-        data = memory.model_dump(by_alias=False, exclude=_DERIVED, exclude_none=True)
-        if len(raw := memory.content.encode()) > _INLINE_BYTES:
+        data = memory.model_dump(by_alias=False, exclude=_DERIVED | memory.unset(), exclude_none=True)
+        if is_long(memory):
             del data["content"]
-            data["blob"] = f"{blob_folder(owner, memory.chain_id)}/{digest(memory.content)}.zst"
-            self._blobs.put(data["blob"], zstandard.compress(raw))
+            data["blob"] = blob_key(owner, memory)
+            self._blobs.put(data["blob"], zstandard.compress(memory.content.encode()))
         return data

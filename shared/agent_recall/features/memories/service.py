@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from agent_recall.features.memories import rows
+from agent_recall.features.memories import git, rows
 from agent_recall.features.memories.fields import Speaker
 from agent_recall.features.memories.models import (
     ListRequest,
@@ -16,6 +16,7 @@ from agent_recall.features.memories.models import (
     Stats,
 )
 from agent_recall.features.memories.store import Change, Head, MemoryStore
+from agent_recall.features.projects.models import Project
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel.clock import DAY, MINUTE, Clock
 from agent_recall.kernel.errors import Conflict, Invalid, NotFound
@@ -33,8 +34,22 @@ def _normal(content: str) -> str:
 
 
 def _speaker(scope: Scope) -> Speaker:
-    is_person = scope.token_id is None or (scope.client == "cli" and scope.may("all"))
-    return "user" if is_person else "agent"
+    return "user" if scope.is_person else "agent"
+
+
+def _rewritten(scope: Scope, memory: Memory) -> dict[str, object]:
+    """What follows from a new text. Only a person can make a tool's words their own."""
+    is_marked = memory.said_by == "tool" and not scope.is_person
+    # From the console, which cannot see the files, the next check takes them as they are.
+    files = {"files": dict.fromkeys(memory.files, ""), "stale_files": []}
+    return {
+        "said_by": "tool" if is_marked else _speaker(scope),
+        "review": "pending" if is_marked and memory.review else None,
+        "client": scope.client,
+        "extractor": None,
+        **files,
+        **git.facts(scope, memory.project_id),
+    }
 
 
 class MemoryService:
@@ -47,7 +62,7 @@ class MemoryService:
     def save(self, scope: Scope, draft: MemoryDraft) -> SavedMemory:
         """Store a memory, or return the one that has just said the same."""
         scope.require("write")
-        project_id = self._projects.ensure(scope, draft.project).id if draft.project else None
+        project_id = self._home(scope, draft.project)
         fingerprint = Key(f"PRINT#{scope.user_id}", digest(project_id, _normal(draft.content)))
 
         def attempt() -> SavedMemory:
@@ -58,7 +73,7 @@ class MemoryService:
                 project_id,
                 _normal(draft.content),
             )
-            if twin and still_says_it and not twin.has_expired(now):
+            if twin and still_says_it and not twin.has_expired(now) and not twin.superseded_at:
                 return SavedMemory(memory=self._shown(scope, twin), deduped=True)
             memory = Memory(
                 id=memory_id,
@@ -74,10 +89,11 @@ class MemoryService:
                 client=scope.client,
                 created_at=now,
                 updated_at=now,
+                **git.facts(scope, project_id),
             )
             # Claiming the fingerprint in the same commit lets only one of two racing saves win.
             mine = Item(fingerprint, {"chain": memory_id}, expires=self._clock.seconds() + _DUPLICATE_WINDOW)
-            self._store.commit(scope.user_id, [Change(Head(), memory)], Put.over(claim, mine))
+            self._store.commit(scope.user_id, [Change(Head(), memory, is_news=True)], Put.over(claim, mine))
             return SavedMemory(memory=self._shown(scope, memory), deduped=False)
 
         return until_settled(attempt)
@@ -99,8 +115,6 @@ class MemoryService:
         fields = change.model_dump(by_alias=False, include={"content", "type", "tags"}, exclude_none=True)
         if "expires_at" in change.model_fields_set:
             fields["expires_at"] = change.expires_at
-        if change.content:
-            fields |= {"said_by": _speaker(scope), "client": scope.client}
 
         def attempt() -> Memory:
             head, latest = self._find(scope, memory_id)
@@ -113,23 +127,16 @@ class MemoryService:
                     "An observation is a record and cannot be edited. Save a memory, or forget this."
                 )
             if "project" in change.model_fields_set:
-                fields["project_id"] = (
-                    self._projects.ensure(scope, change.project).id if change.project else None
-                )
+                fields["project_id"] = self._home(scope, change.project)
+            if change.content:
+                fields.update(_rewritten(scope, latest))
             now = self._clock.stamp()
             lineage = {"id": new_id(), "parent_id": latest.id, "version": latest.version + 1}
             memory = latest.model_copy(update=fields | lineage | {"created_at": now, "updated_at": now})
-            self._store.commit(scope.user_id, [Change(head, memory, keep_version=True)])
+            self._store.commit(scope.user_id, [Change(head, memory, keep_version=True, is_news=True)])
             return memory
 
         return self._shown(scope, until_settled(attempt))
-
-    def forget(self, scope: Scope, memory_id: str) -> None:
-        """Remove all versions."""
-        scope.require("write")
-        until_settled(
-            lambda: self._store.commit(scope.user_id, [Change(self._find(scope, memory_id)[0], None)])
-        )
 
     def page(self, scope: Scope, request: ListRequest) -> list[Memory]:
         """Newest first. Observations come only when asked for, by origin or by session."""
@@ -143,19 +150,31 @@ class MemoryService:
         else:
             found = self._store.newest(scope.user_id, kinds_of(request), project_ids)
         now = self._clock.stamp()
+        found = self._store.as_of(scope.user_id, found, request.as_of)
         matching = (memory for memory in found if request.admits(memory, now))
         return self.present(scope, islice(matching, request.offset, request.offset + request.limit))
 
     def project_ids(self, scope: Scope, name: str | None, *, with_personal: bool) -> list[str] | None:
         """The ids that a project's memories are filed under. None, with no name, means every project."""
         if name is None:
-            return None
-        project = self._projects.find(scope, name)
+            return self._projects.in_reach(scope, rows.PERSONAL)
+        return self.ids_of(self._projects.find(scope, name), with_personal=with_personal)
+
+    def ids_of(self, project: Project | None, *, with_personal: bool = True) -> list[str]:
+        """Nothing personal gets into an isolated project."""
+        with_personal = with_personal and not (project and project.isolated)
         return [*(project.ids if project else []), *([rows.PERSONAL] if with_personal else [])]
 
     def present(self, scope: Scope, memories: Iterable[Memory]) -> list[Memory]:
-        """Fill in what is kept apart from a memory: its project's name and its use."""
+        """Fill in what is kept apart from a memory: its project's name, its use, and whether a rival
+        stands."""
         shown = list(memories)
+        if rivals := {memory.conflicts_with for memory in shown if memory.conflicts_with}:
+            standing = {
+                rival.chain_id for rival in self._store.latest(scope.user_id, rivals) if rival.is_current
+            }
+            for memory in (memory for memory in shown if memory.conflicts_with not in standing):
+                memory.conflicts_with = None
         projects = self._projects.by_ids(scope, (memory.project_id for memory in shown if memory.project_id))
         uses = self._table.get_many(
             {rows.chain_key(scope.user_id, memory.chain_id, "USE") for memory in shown}
@@ -216,12 +235,18 @@ class MemoryService:
         for owner, chain_id in self._store.due("purge", self._clock.stamp(-MINUTE)):
             self._store.purge(owner, chain_id)
 
+    def _home(self, scope: Scope, project: str | None) -> str | None:
+        """What an agent saves in an isolated folder stays there, even if it calls it personal."""
+        if project is None and scope.workspace and scope.workspace.folder and not scope.is_person:
+            project = scope.workspace.name
+        return self._projects.ensure(scope, project).id if project else None
+
     def _shown(self, scope: Scope, memory: Memory) -> Memory:
         return self.present(scope, [memory])[0]
 
     def _find(self, scope: Scope, memory_id: str) -> tuple[Head, Memory]:
         head = self._store.head_of_version(scope.user_id, memory_id) if len(memory_id) <= 128 else Head()
-        if head.memory is None:
+        if head.memory is None or not self._projects.admits(scope, head.memory.project_id):
             raise NotFound("You have no memory with this id. Recall or list memories to find its whole id.")
         return head, head.memory
 

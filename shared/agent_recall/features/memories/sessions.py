@@ -1,18 +1,15 @@
 """Memories and observations, by the agent session that they came from."""
 
-from collections.abc import Callable
-from functools import partial
 from itertools import islice
 
 from agent_recall.features.memories import rows
 from agent_recall.features.memories.models import Memory, Session, SessionTimeline
 from agent_recall.features.memories.service import MemoryService
-from agent_recall.features.memories.store import CHANGES_PER_COMMIT, Change, MemoryStore
+from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.projects.service import ProjectService
-from agent_recall.kernel import transcripts
 from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.scope import Scope
-from agent_recall.ports.table import Item, Table, until_settled
+from agent_recall.ports.table import Item, Table
 
 
 class SessionService:
@@ -22,25 +19,23 @@ class SessionService:
         store: MemoryStore,
         memories: MemoryService,
         projects: ProjectService,
-        forget_transcript: Callable[[str, str], None],
     ) -> None:
-        """`forget_transcript` takes the owner, and our id of the session."""
-        self._forget_transcript = forget_transcript
         self._table = table
         self._store = store
         self._memories = memories
         self._projects = projects
 
-    def latest(self, scope: Scope, text: str = "") -> list[Session]:
-        """The latest 200 whose id or project holds the text."""
+    def latest(self, scope: Scope, text: str = "", limit: int = 200) -> list[Session]:
+        """The latest whose id or project holds the text."""
         headers = self._table.query(f"SESSIONS#{scope.user_id}", index="gsi1", descending=True)
         names = {old: project.name for project in self._projects.search(scope) for old in project.ids}
-        sessions = (_session(header, names) for header in headers)
+        reach = self._projects.in_reach(scope, rows.PERSONAL)
+        sessions = (_session(header, names) for header in headers if _is_within(header, reach))
         needle = text.casefold()
         found = (
             s for s in sessions if any(needle in part.casefold() for part in (s.session_id, *s.projects))
         )
-        return list(islice(found, 200))
+        return list(islice(found, limit))
 
     def timeline(self, scope: Scope, session_id: str, offset: int = 0, limit: int = 500) -> SessionTimeline:
         header = self._header(scope, session_id)
@@ -64,30 +59,19 @@ class SessionService:
         found = self._store.of_session(scope.user_id, session_id, newest_first=False)
         return [memory for memory in found if client is None or memory.client in (client, None)]
 
-    def forget(self, scope: Scope, session_id: str) -> None:
-        """Remove the session's observations, its summary, the memories saved in it, and its transcript."""
-        scope.require("write")
-        self._header(scope, session_id)
-        for client in {memory.client for memory in self.members(scope, session_id) if memory.client}:
-            self._forget_transcript(scope.user_id, transcripts.session_id(client, session_id))
-        self.forget_members(scope, session_id)
-
-    def forget_members(self, scope: Scope, session_id: str, client: str | None = None) -> None:
-        # Again until none is left: a summary may have been written meanwhile.
-        while chains := [memory.chain_id for memory in self.members(scope, session_id, client)]:
-            for start in range(0, len(chains), CHANGES_PER_COMMIT):
-                until_settled(
-                    partial(self._forget, scope.user_id, chains[start : start + CHANGES_PER_COMMIT])
-                )
-
-    def _forget(self, owner: str, chain_ids: list[str]) -> None:
-        heads = self._store.heads(owner, chain_ids).values()
-        self._store.commit(owner, [Change(head, None) for head in heads if head.memory])
-
     def _header(self, scope: Scope, session_id: str) -> Item:
-        if (header := self._table.get(rows.session_key(scope.user_id, session_id))) is None:
+        header = self._table.get(rows.session_key(scope.user_id, session_id))
+        if header is None or not all(self._projects.admits(scope, name) for name in _homes(header)):
             raise NotFound("You have no session with this id.")
         return header
+
+
+def _homes(header: Item) -> list[str]:
+    return list(header.data["projects"] or [rows.PERSONAL])
+
+
+def _is_within(header: Item, reach: list[str] | None) -> bool:
+    return reach is None or set(_homes(header)) <= set(reach)
 
 
 def _session(header: Item, names: dict[str, str]) -> Session:

@@ -13,7 +13,8 @@ from agent_recall.kernel.clock import to_seconds
 from agent_recall.ports.search import Where
 
 #: Every summary has these, and none is about them.
-_SUMMARY_LABEL = re.compile(r"^(?:User|Agent|Files changed): ", re.MULTILINE)
+_SUMMARY_LABEL = re.compile(r"^(?:User|Agent(?:, from tool output)?|Files changed): ", re.MULTILINE)
+_EPOCH = "1970-01-02T00:00:00Z"
 
 
 def _seconds(stamp: str | None) -> float | None:
@@ -31,7 +32,8 @@ def where(owner: str, wanted: MemoryFilter, project_ids: Sequence[str] | None, n
         tag_labels(wanted.tags),
     ]
     since, before = _seconds(wanted.created_after), _seconds(wanted.created_before)
-    return Where(tuple(filter(None, groups)), since, before, None if wanted.include_expired else now)
+    live_at = None if wanted.include_expired or wanted.include_superseded else _seconds(wanted.as_of) or now
+    return Where(tuple(filter(None, groups)), since, before, live_at)
 
 
 def entry(owner: str, memory: Memory) -> Entry:
@@ -39,12 +41,15 @@ def entry(owner: str, memory: Memory) -> Entry:
     if memory.session_id:
         labels.add(f"session:{memory.session_id}")
     content = _SUMMARY_LABEL.sub("", memory.content) if memory.origin == "summary" else memory.content
+    # An error is looked for by the words that the tool printed, which the memory does not repeat.
+    printed = [s.quote for s in memory.sources if s.said_by == "tool" and memory.said_by != "tool"]
+    ends = [memory.expires_at, memory.superseded_at, _EPOCH if memory.review == "pending" else None]
     return Entry(
         Ref(owner, memory.kind, memory.chain_id),
-        text=" ".join([content, *memory.tags]),
+        text=" ".join([content, *memory.tags, *filter(None, [memory.topic]), *printed]),
         labels=tag_labels(memory.tags) | labels,
         at=to_seconds(memory.created_at),
-        expires=_seconds(memory.expires_at),
+        expires=_seconds(min(filter(None, ends), default=None)),
         # Observations outnumber memories a hundred to one, and are searched for their exact words.
         wants_vector=memory.origin != "hook",
     )

@@ -1,7 +1,7 @@
 """Reads memories, and commits a change together with everything that follows from it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from heapq import merge
@@ -12,10 +12,10 @@ from agent_recall.features.memories import rows
 from agent_recall.features.memories.models import Memory
 from agent_recall.kernel.clock import DAY, Clock
 from agent_recall.ports.blobs import Blobs
-from agent_recall.ports.table import Add, ConditionFailed, Delete, Item, Key, Put, Table, Write
+from agent_recall.ports.table import Add, ConditionFailed, Delete, Item, Key, Put, Table, Write, until_settled
 
-#: A change takes at most 12 writes, and a transaction 100.
-CHANGES_PER_COMMIT = 8
+#: A transaction takes 100 writes. Adding or removing a memory takes at most 13, and replacing one 22.
+CHANGES_PER_COMMIT, REPLACEMENTS_PER_COMMIT = 7, 4
 _TOMBSTONE_SECONDS = 90 * DAY
 _PAGE_CHAINS, _PAGE_CHARACTERS = 200, 400_000
 
@@ -38,10 +38,19 @@ class Change:
     #: None forgets the memory.
     after: Memory | None
     keep_version: bool = False
+    #: Someone has said this just now. It is not an import, and not our own upkeep.
+    is_news: bool = False
+    #: Without a tombstone, a removed summary can be written again.
+    leaves_tombstone: bool = True
+
+
+#: Takes the owner and the changes, and gives what is to be committed with them.
+Follower = Callable[[str, Sequence[Change]], Iterable[Write]]
 
 
 class MemoryStore:
-    def __init__(self, table: Table, blobs: Blobs, clock: Clock) -> None:
+    def __init__(self, table: Table, blobs: Blobs, clock: Clock, follower: Follower) -> None:
+        self._follower = follower
         self._table = table
         self._blobs = blobs
         self._clock = clock
@@ -72,6 +81,36 @@ class MemoryStore:
             return [latest]
         items = self._table.query(rows.chain_key(owner, latest.chain_id).pk, prefix="V#")
         return [*(old for old in map(self._codec.memory, items) if old.version < latest.version), latest]
+
+    def as_of(self, owner: str, memories: Iterable[Memory], moment: str | None) -> Iterator[Memory]:
+        """Each in the version that it had then, unless it came later."""
+        for latest in memories:
+            if moment is None or latest.created_at <= moment:
+                yield latest
+            elif earlier := [old for old in self.versions(owner, latest) if old.created_at <= moment]:
+                standing = {"superseded_at": latest.superseded_at, "review": latest.review}
+                yield earlier[-1].model_copy(update=standing)
+
+    def citing(self, owner: str, session_id: str) -> list[Memory]:
+        """The memories that quote a session, or once did."""
+        pointers = self._table.query(rows.session_key(owner, session_id).pk, prefix="CITED#")
+        return self.latest(owner, (item.data["chain"] for item in pointers))
+
+    def amend(
+        self, owner: str, chain_id: str, edit: Callable[[Memory], Mapping[str, object]], *more: Write
+    ) -> None:
+        """Change a memory's standing in place, if it is still there and `edit` gives any fields."""
+
+        def attempt() -> None:
+            head = self.head(owner, chain_id)
+            if head.memory and (fields := edit(head.memory)):
+                self.commit(owner, [self.amended(head, **fields)], *more)
+
+        until_settled(attempt)
+
+    def amended(self, head: Head, **fields: object) -> Change:
+        assert head.memory
+        return Change(head, head.memory.model_copy(update={"updated_at": self._clock.stamp(), **fields}))
 
     def newest(self, owner: str, kinds: Iterable[str], project_ids: Sequence[str] | None) -> Iterator[Memory]:
         """Of these projects, or of all."""
@@ -132,7 +171,7 @@ class MemoryStore:
     def commit(self, owner: str, changes: Sequence[Change], *more: Write) -> None:
         """Raises ConditionFailed if a head has changed since it was read."""
         now = self._clock.seconds()
-        writes: dict[Key, Write] = {write.key: write for write in more}
+        writes: dict[Key, Write] = {write.key: write for write in (*self._follower(owner, changes), *more)}
         counts: Counter[tuple[Key, float | None]] = Counter()
         sessions: defaultdict[str, list[tuple[Memory, int]]] = defaultdict(list)
         for change in changes:
@@ -147,9 +186,15 @@ class MemoryStore:
             writes[write.key] = write
             counts[Key(f"STATS#{owner}", "SESSIONS"), None] += new_sessions
         additions = [Add(key, amount, expires=expires) for (key, expires), amount in counts.items() if amount]
+        # These may be many. One too many does no harm, so they are written first and need no transaction.
+        if cited := [
+            item for change in changes if change.after for item in rows.citations(owner, change.after)
+        ]:
+            self._table.batch(put=cited)
         self._table.transact(*writes.values(), *additions)
         for change in changes:
             if change.before.memory and not change.after:
+                self._table.batch(delete=[item.key for item in rows.citations(owner, change.before.memory)])
                 self.purge(owner, change.before.memory.chain_id)
 
     def put_history(self, owner: str, versions: Sequence[Memory]) -> None:
@@ -158,6 +203,14 @@ class MemoryStore:
             item for old in versions for item in (self._codec.version(owner, old), *rows.alias(owner, old))
         ]
         self._table.batch(put={item.key: item for item in items}.values())
+
+    def drop_texts(self, owner: str, replaced: Iterable[Memory]) -> None:
+        """Of versions that have been given another text in place."""
+        self._blobs.delete([rows.blob_key(owner, memory) for memory in replaced if rows.is_long(memory)])
+
+    def remains(self, owner: str, chain_id: str) -> int:
+        """How many items of a chain are stored, but for a bare tombstone."""
+        return sum(bool(item.data) for item in self._table.query(rows.chain_key(owner, chain_id).pk))
 
     def purge(self, owner: str, chain_id: str) -> None:
         """Remove what a forgotten memory leaves behind. Until that is done, its tombstone stays due."""
@@ -201,6 +254,8 @@ class MemoryStore:
         if after:
             yield Put.over(change.before.item, self._codec.head(owner, after))
             yield from map(Put, (*rows.pointers(owner, after), *rows.alias(owner, after)))
+        elif before and change.before.item and not change.leaves_tombstone:
+            yield Delete(change.before.item.key, if_rev=change.before.item.rev)
         elif before:
             data = {"owner": owner, "chain": before.chain_id}
             tombstone = Item(rows.chain_key(owner, before.chain_id), data, gsi1=Key("DUE#purge", now))

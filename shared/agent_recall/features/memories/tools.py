@@ -3,6 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from agent_recall.features.faces.tools import NoArguments, ToolCall, ToolSet
+from agent_recall.features.memories.erasing import Eraser, Receipt
 from agent_recall.features.memories.fields import Content, ProjectName, Tags, Type
 from agent_recall.features.memories.models import (
     ListRequest,
@@ -52,6 +53,7 @@ class Listing(Narrowing, Paging):
 
 class Forgotten(Target):
     deleted: bool = True
+    receipt: Receipt
 
 
 def _save(note: Lesson, call: ToolCall, **fields: object) -> SavedMemory:
@@ -89,8 +91,7 @@ def memory_update(correction: Correction, call: ToolCall) -> OneMemory:
 @tools.add("core", "destroys")
 def memory_forget(target: Target, call: ToolCall) -> Forgotten:
     """Delete a memory and all its versions for good. Use it only when the user asks."""
-    call.services[MemoryService].forget(call.scope, target.id)
-    return Forgotten(id=target.id)
+    return Forgotten(id=target.id, receipt=call.services[Eraser].memory(call.scope, target.id))
 
 
 @tools.add("core", "reads")
@@ -104,7 +105,7 @@ def memory_list(listing: Listing, call: ToolCall) -> MemoryList:
 
 @tools.add("core", "reads")
 def memory_get(target: Target, call: ToolCall) -> OneMemory:
-    """Read one memory by its id, with its origin and dates."""
+    """Read one memory by its id, with its sources and dates."""
     return OneMemory(memory=call.services[MemoryService].get(call.scope, target.id))
 
 

@@ -8,7 +8,13 @@ from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.memories import rows
 from agent_recall.features.memories.models import Export, ImportRequest, ImportResult, Memory
 from agent_recall.features.memories.service import MemoryService
-from agent_recall.features.memories.store import CHANGES_PER_COMMIT, Change, Head, MemoryStore
+from agent_recall.features.memories.store import (
+    CHANGES_PER_COMMIT,
+    REPLACEMENTS_PER_COMMIT,
+    Change,
+    Head,
+    MemoryStore,
+)
 from agent_recall.features.projects.models import PortableProject
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel.clock import Clock
@@ -57,8 +63,9 @@ class TransferService:
             return ImportResult()
         chains = self._chains(scope, request)
         result = ImportResult()
-        for start in range(0, len(chains), CHANGES_PER_COMMIT):
-            batch = chains[start : start + CHANGES_PER_COMMIT]
+        step = CHANGES_PER_COMMIT if request.strategy == "skip" else REPLACEMENTS_PER_COMMIT
+        for start in range(0, len(chains), step):
+            batch = chains[start : start + step]
             imported, replaced = until_settled(partial(self._commit, scope.user_id, batch, request.strategy))
             result.imported += imported
             result.replaced += replaced
@@ -96,12 +103,8 @@ class TransferService:
                 continue
             here = self._store.versions(owner, head.memory) if head.memory else []
             new = len({version.id for version in chain} - {version.id for version in here})
-            changed_at = {version.id: version.updated_at for version in here}
-            is_fresher = any(
-                version.updated_at > changed_at.get(version.id, "~")
-                for version in chain
-                if version.origin == "summary"
-            )
+            changed_at = {version.id: version.amended_at for version in here}
+            is_fresher = any(version.amended_at > changed_at.get(version.id, "~") for version in chain)
             if strategy == "merge" and not new and not is_fresher:
                 continue
             imported += new
@@ -143,10 +146,7 @@ def _combined(here: Chain, incoming: Chain, strategy: str) -> Chain:
     if not here:
         return incoming
     if strategy == "merge":
-        # A summary is brought up to date under the id that it has.
-        copies = sorted(
-            (*incoming, *here), key=lambda memory: memory.updated_at * (memory.origin == "summary")
-        )
+        copies = sorted((*incoming, *here), key=lambda memory: memory.amended_at)
         by_id = {memory.id: memory for memory in copies}
         return _in_line(sorted(by_id.values(), key=lambda memory: (memory.created_at, memory.version)))
     by_id = {memory.id: memory for memory in (*here, *incoming)}

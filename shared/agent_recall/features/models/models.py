@@ -104,6 +104,22 @@ class Tally(Schema):
         return Tally(**{name: value + getattr(other, name) for name, value in self})
 
 
+class Cap(Schema):
+    """The most that a user's models may be asked for in a UTC day."""
+
+    dollars: Annotated[float, Field(ge=0, le=1_000_000)] = 5
+    #: This also holds models with no known price.
+    tokens: Annotated[int, Field(ge=0, le=10**12)] = 2_000_000
+
+
+class Spending(Schema):
+    cap: Cap
+    #: Today's, with the most that calls under way can come to.
+    dollars: float
+    tokens: int
+    resets_at: str
+
+
 class Usage(Schema):
     logs: list[Call]
     total_cost: float

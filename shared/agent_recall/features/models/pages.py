@@ -2,10 +2,10 @@ from typing import get_args
 
 from fastapi import APIRouter, Response
 
-from agent_recall.features.faces.page import SignedIn
-from agent_recall.features.faces.parts import Link, Section
+from agent_recall.features.faces.page import Page, SignedIn
+from agent_recall.features.faces.parts import Card, Link, Section
 from agent_recall.features.faces.words import msg
-from agent_recall.features.models.models import ConfigChange, ConfigDraft
+from agent_recall.features.models.models import Cap, ConfigChange, ConfigDraft
 from agent_recall.features.models.service import ModelService
 from agent_recall.ports.chat import Provider
 
@@ -17,12 +17,20 @@ _HERE = "/settings/models"
 def models(page: SignedIn) -> Response:
     configs, usage = page[ModelService].all(page.scope), page[ModelService].usage(page.scope, 30, 1)
     providers = {name: name for name in get_args(Provider)}
-    return page.render("models/models.html", configs=configs, usage=usage, providers=providers)
+    return page.render(
+        "models/models.html", configs=configs, usage=usage, providers=providers, **_spending(page)
+    )
 
 
 @router.post(_HERE)
 def add(page: SignedIn) -> Response:
     page[ModelService].add(page.scope, page.read(ConfigDraft))
+    return page.done(_HERE, msg("Saved."))
+
+
+@router.post(_HERE + "/cap")
+def set_cap(page: SignedIn) -> Response:
+    page[ModelService].set_cap(page.scope, page.read(Cap))
     return page.done(_HERE, msg("Saved."))
 
 
@@ -44,4 +52,13 @@ def remove(config_id: str, page: SignedIn) -> Response:
     return page.done(_HERE, msg("Removed."))
 
 
-section = Section(__package__, router, settings=[Link(_HERE, msg("Models"))])
+def _spending(page: Page) -> dict[str, object]:
+    return {"spending": page[ModelService].spending(page.scope)}
+
+
+section = Section(
+    __package__,
+    router,
+    settings=[Link(_HERE, msg("Models"))],
+    cards=[Card("spend", msg("Spent on models today"), "models/spending.html", _spending)],
+)

@@ -3,7 +3,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from agent_recall.features.faces.http import CallerScope, provide
-from agent_recall.features.models.models import ConfigChange, ConfigDraft, ConfigList, OneConfig, Trial, Usage
+from agent_recall.features.models.models import (
+    Cap,
+    ConfigChange,
+    ConfigDraft,
+    ConfigList,
+    OneConfig,
+    Spending,
+    Trial,
+    Usage,
+)
 from agent_recall.features.models.service import ModelService
 
 router = APIRouter(tags=["models"])
@@ -47,6 +56,18 @@ def make_default(config_id: str, scope: CallerScope, models: Models) -> OneConfi
 def try_config(config_id: str, scope: CallerScope, models: Models) -> Trial:
     """Ask the model for one word. A failure is an error that names its cause."""
     return models.test(scope, config_id)
+
+
+@router.get("/api/llm-cap")
+def spending(scope: CallerScope, models: Models) -> Spending:
+    """The daily cap, and how much of it is used."""
+    return models.spending(scope)
+
+
+@router.patch("/api/llm-cap")
+def set_cap(change: Cap, scope: CallerScope, models: Models) -> Spending:
+    """Change the fields that are given. At 0, no model is called."""
+    return models.set_cap(scope, change)
 
 
 @router.get("/api/llm-usage")

@@ -8,15 +8,25 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from agent_recall.features.accounts.service import AccountService
+from agent_recall.features.models.budget import Budget, Reservation
 from agent_recall.features.models.ledger import Ledger
-from agent_recall.features.models.models import Config, ConfigChange, ConfigDraft, StoredConfig, Trial, Usage
+from agent_recall.features.models.models import (
+    Cap,
+    Config,
+    ConfigChange,
+    ConfigDraft,
+    Spending,
+    StoredConfig,
+    Trial,
+    Usage,
+)
 from agent_recall.features.models.sealing import Sealer, preview
 from agent_recall.kernel.clock import Clock
-from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
+from agent_recall.kernel.errors import AppError, Conflict, Forbidden, Invalid, NotFound, Unavailable
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.schema import describe
 from agent_recall.kernel.scope import Scope
-from agent_recall.ports.chat import Connect, Endpoint, ModelFailed, Tokens
+from agent_recall.ports.chat import Connect, Endpoint, Interrupted, ModelFailed, Tokens
 from agent_recall.ports.table import Item, Key, Put, Table, until_settled
 
 log = logging.getLogger(__name__)
@@ -68,7 +78,10 @@ class ModelService:
         self._connect = connect
         self._sealer = Sealer(secret)
         self._ledger = Ledger(table, clock)
+        self._budget = Budget(table, clock)
         self._clock = clock
+        #: Told of a user whose models or cap have changed, so that work which waited for that can go on.
+        self.listeners: list[Callable[[Scope], None]] = []
 
     def is_configured(self, scope: Scope) -> bool:
         return bool(self._read(scope))
@@ -99,6 +112,19 @@ class ModelService:
 
     def usage(self, scope: Scope, days: int | None, limit: int) -> Usage:
         return self._ledger.usage(scope, days, limit)
+
+    def spending(self, scope: Scope) -> Spending:
+        return self._budget.spending(scope)
+
+    def set_cap(self, scope: Scope, change: Cap) -> Spending:
+        scope.require("all")
+        self._budget.set_cap(scope, change)
+        self._changed(scope)
+        return self.spending(scope)
+
+    def price(self, scope: Scope, tokens: Tokens) -> float | None:
+        """Of one call to the default model, if its price is known."""
+        return self._budget.price(self._default(scope).model, tokens)
 
     def all(self, scope: Scope) -> list[Config]:
         scope.require("all")
@@ -165,7 +191,13 @@ class ModelService:
             self._table.transact(Put.over(seen, Item(_key(scope), {"configs": rows})))
             return result
 
-        return until_settled(attempt)
+        result = until_settled(attempt)
+        self._changed(scope)
+        return result
+
+    def _changed(self, scope: Scope) -> None:
+        for listener in self.listeners:
+            listener(scope)
 
     def _sealed(self, scope: Scope, draft: ConfigDraft, config_id: str, created_at: str) -> StoredConfig:
         key = draft.api_key
@@ -198,17 +230,22 @@ class ModelService:
         self._check_credentials(scope, config)
         key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
         model = self._connect(Endpoint(config.provider, config.model, config.base_url, key))
+        held = self._budget.reserve(scope, config.model, system + prompt, max_tokens)
         try:
             answer = model.complete(system, prompt, max_tokens=max_tokens, seconds=seconds)
-        except ModelFailed as error:
-            if error.tokens:
-                self._record(scope, purpose, config, error.tokens)
+        except AppError as error:
+            if isinstance(error, ModelFailed) and error.tokens:
+                self._record(scope, purpose, config, error.tokens, held)
+            elif not isinstance(error, Interrupted):
+                self._budget.settle(held, Tokens())
             raise
-        self._record(scope, purpose, config, answer.tokens)
+        self._record(scope, purpose, config, answer.tokens, held)
         return answer.text
 
-    def _record(self, scope: Scope, purpose: str, config: Config, tokens: Tokens) -> None:
+    def _record(self, scope: Scope, purpose: str, config: Config, tokens: Tokens, held: Reservation) -> None:
         try:
+            if any(tokens):  # Where a provider reports none, the reservation stands.
+                self._budget.settle(held, tokens)
             self._ledger.record(scope, purpose, config, tokens)
         except Unavailable as error:  # The answer is paid for, and worth more than its record.
             log.warning("A call to a model was not counted. %s", error)

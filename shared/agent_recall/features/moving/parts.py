@@ -35,6 +35,9 @@ _MAY_DIFFER = {
     "project_id",
     "access_count",
     "last_accessed_at",
+    "files",
+    "stale_files",
+    "unmerged",
 }
 
 
@@ -123,7 +126,7 @@ class MemoriesPart:
         for name, chain in zip(names, chains, strict=True):
             if (latest := after[name].memory) is None:
                 hashes.append(None if after[name].is_tombstone else [])
-            elif latest.origin == "summary" and latest.updated_at > chain.versions[-1].updated_at:
+            elif latest.id == chain.versions[-1].id and latest.amended_at > chain.versions[-1].updated_at:
                 hashes.append(None)
             else:
                 hashes.append(list(map(_of_version, self._store.versions(owner, latest))))
@@ -132,7 +135,7 @@ class MemoriesPart:
 
 def _of_version(memory: Memory) -> str:
     """A newer server may redact more, which is no fault of the move."""
-    rest = memory.model_dump_json(exclude={*_MAY_DIFFER, "content"})
+    rest = memory.model_dump_json(exclude={*_MAY_DIFFER, *memory.unset(), "content"})
     return digest(rest, redact(memory.content), "project" if memory.project_id else None)
 
 

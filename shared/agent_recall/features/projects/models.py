@@ -13,7 +13,7 @@ class PortableProject(Schema):
 
     id: Id
     name: Name
-    #: `remote:HOST/PATH` and `path:DEVICE:FOLDER`. A project with none is known by its name alone.
+    #: `remote:HOST/PATH`, `path:DEVICE:FOLDER` and `folder:ID`. With none, it is known by its name alone.
     aliases: Annotated[list[Alias], Field(max_length=40)] = Field(default_factory=list)
     tags: ProjectTags = Field(default_factory=list)
 
@@ -28,6 +28,17 @@ class Project(PortableProject):
     @property
     def ids(self) -> list[str]:
         return [self.id, *self.merged_ids]
+
+    @property
+    def folder(self) -> str | None:
+        """The id of the chosen folder that it is."""
+        return next(
+            (alias.removeprefix("folder:") for alias in self.aliases if alias.startswith("folder:")), None
+        )
+
+    @property
+    def isolated(self) -> bool:
+        return self.folder is not None
 
     @property
     def paused(self) -> bool:

@@ -1,11 +1,12 @@
 """Which project a name or a folder means."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 
 from agent_recall.features.projects.models import PortableProject, Project, ProjectChange, ProjectMerge
 from agent_recall.features.projects.store import ProjectStore
 from agent_recall.kernel.clock import Clock
-from agent_recall.kernel.errors import Conflict, Invalid, NotFound
+from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.scope import Scope, Workspace
 from agent_recall.ports.table import Table, until_settled
@@ -13,12 +14,23 @@ from agent_recall.ports.table import Table, until_settled
 
 def _aliases(workspace: Workspace) -> list[str]:
     """The surest first."""
+    if workspace.folder:
+        return [f"folder:{workspace.folder}"]
     remote = [f"remote:{workspace.remote}"] if workspace.remote else []
     return [*remote, f"path:{workspace.device}:{workspace.path}"]
 
 
 def _has_remote(project: PortableProject) -> bool:
     return any(alias.startswith("remote:") for alias in project.aliases)
+
+
+def _admits(scope: Scope, project: Project | None) -> bool:
+    """An agent in an isolated folder sees that alone, and an agent in any other folder does not see it."""
+    if scope.is_person or scope.workspace is None:
+        return True
+    if scope.workspace.folder:
+        return project is not None and _aliases(scope.workspace)[0] in project.aliases
+    return not (project and project.isolated)
 
 
 class ProjectService:
@@ -41,11 +53,36 @@ class ProjectService:
         """Each id's project as it is now, after any rename or merge."""
         return self._store.by_ids(scope.user_id, ids)
 
-    def ids(self, scope: Scope, name: str | None, tag: str | None) -> set[str] | None:
+    def in_reach(self, scope: Scope, no_project: str) -> list[str] | None:
+        """For a search or a list that names no project. None means everything, which is the owner's to see.
+
+        `no_project` is the id under which the caller files what has no project.
+        """
+        is_owner = scope.is_person or (scope.may("all") and scope.workspace is None)
+        return None if is_owner else self.for_agents(scope, no_project)
+
+    def for_agents(self, scope: Scope, no_project: str) -> list[str] | None:
+        """The caller's own isolated folder, or else all that is not isolated."""
+        if scope.workspace and scope.workspace.folder:
+            return own.ids if (own := self.find(scope, scope.workspace.name)) else []
+        if not self._store.has_isolated(scope.user_id):
+            return None
+        return [
+            no_project,
+            *(name for p in self._store.all(scope.user_id) if not p.isolated for name in p.ids),
+        ]
+
+    def admits(self, scope: Scope, project_id: str | None) -> bool:
+        """For something that is asked for by its id."""
+        if scope.is_person or scope.workspace is None:
+            return True
+        return _admits(scope, self.by_ids(scope, [project_id]).get(project_id) if project_id else None)
+
+    def ids(self, scope: Scope, name: str | None, tag: str | None, no_project: str) -> set[str] | None:
         """The ids under which things of the projects with this name and tag are filed. None means all."""
         if name is None and tag is None:
-            return None
-        projects = filter(None, [self.find(scope, name)]) if name else self._store.all(scope.user_id)
+            return None if (reach := self.in_reach(scope, no_project)) is None else set(reach)
+        projects = filter(None, [self.find(scope, name)]) if name else self.search(scope)
         tagged = (p for p in projects if tag is None or tag.casefold() in map(str.casefold, p.tags))
         return {project_id for project in tagged for project_id in project.ids}
 
@@ -57,7 +94,7 @@ class ProjectService:
         found = (
             project
             for project in self._store.all(scope.user_id)
-            if text.casefold() in project.name.casefold()
+            if text.casefold() in project.name.casefold() and _admits(scope, project)
         )
         return sorted(found, key=lambda project: project.name.casefold())
 
@@ -98,6 +135,10 @@ class ProjectService:
         scope.require("all")
         if any(holds(scope, project_id) for holds in self.holders for project_id in project.ids):
             raise Conflict("This project still has sessions. Delete them, or merge it into another.")
+        self._store.remove(scope.user_id, project)
+
+    def discard(self, scope: Scope, project: Project) -> None:
+        """For a project that has just been emptied. Its lists may not show that yet."""
         self._store.remove(scope.user_id, project)
 
     def take_in(self, scope: Scope, portable: PortableProject) -> Project:
@@ -141,6 +182,8 @@ class ProjectService:
                 f"{project.id} ({(project.aliases or ['no folder'])[0]})" for project in named
             )
             raise Conflict(f"Several projects have this name. Pass the id of one instead: {choices}")
+        if not _admits(scope, named[0] if named else None):
+            raise Forbidden("A chosen folder is isolated from all other projects. Leave `project` out.")
         if named or not create:
             return named[0] if named else None
         return self._store.save(owner, Project(id=new_id(), name=name, created_at=self._clock.stamp()))
@@ -153,7 +196,7 @@ class ProjectService:
         # A folder that gains a remote stays what it was. One that now holds another repository does not.
         if by_path and by_path != by_remote and not _has_remote(by_path):
             same.append(by_path)
-        if not same:
+        if not same and not workspace.folder:
             # The first folder of its name takes over a project that was only ever named through the API.
             same = [
                 project for project in self._store.named(scope.user_id, workspace.name) if not project.aliases
@@ -163,10 +206,20 @@ class ProjectService:
             return same[0] if same else None
         if not same:
             project = Project(
-                id=new_id(), name=workspace.name, aliases=aliases, created_at=self._clock.stamp()
+                id=new_id(),
+                name=self._name_for(scope, workspace),
+                aliases=aliases,
+                created_at=self._clock.stamp(),
             )
             return self._store.save(scope.user_id, project)
         return self._combine(scope, same, [alias for alias in aliases if holders.get(alias) != same[0]])
+
+    def _name_for(self, scope: Scope, workspace: Workspace) -> str:
+        """A chosen folder starts afresh beside the project that it was, whose name must go on working."""
+        if not workspace.folder or not self._store.named(scope.user_id, workspace.name):
+            return workspace.name
+        names = (f"{workspace.name[:120]} ({number})" for number in count(2))
+        return next(name for name in names if not self._store.named(scope.user_id, name))
 
     def _combine(self, scope: Scope, projects: Sequence[Project], aliases: Sequence[str]) -> Project:
         """The first project takes in the others, and the aliases."""

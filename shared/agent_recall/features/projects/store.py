@@ -50,6 +50,10 @@ class ProjectStore:
         items = self._table.query(f"PROJECTS#{owner}", prefix="ID#")
         return (Project.model_validate(item.data) for item in items if "merged_into" not in item.data)
 
+    def has_isolated(self, owner: str) -> bool:
+        """Or once had. It spares everyone else a list of all their projects."""
+        return self._table.get(_key(owner, "ISOLATED", "")) is not None
+
     def save(self, owner: str, project: Project, replacing: Sequence[Project] = ()) -> Project:
         """Store a project in place of those that it was made from, unless one of them has changed since.
 
@@ -81,6 +85,8 @@ class ProjectStore:
         writes += [
             Put(Item(_key(owner, "ALIAS", alias), {"id": project.id})) for alias in set(project.aliases)
         ]
+        if project.isolated:
+            writes.append(Put(Item(_key(owner, "ISOLATED", ""))))
         self._table.transact(*writes)
         return project
 

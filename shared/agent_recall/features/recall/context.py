@@ -1,11 +1,12 @@
 """Context for an agent: only what is relevant, each memory once in a session, within a budget."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from agent_recall.features.memories.git import GitService
 from agent_recall.features.memories.models import Memory, MemoryFilter
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.service import MemoryService
@@ -13,6 +14,7 @@ from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.projects.models import Project
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall import wording
+from agent_recall.features.recall.briefing import Briefing
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.models import (
     Considered,
@@ -22,6 +24,7 @@ from agent_recall.features.recall.models import (
     LastInjection,
     Preview,
 )
+from agent_recall.features.recall.packing import Offer, Packer
 from agent_recall.features.recall.relevance import PROMPT_BAR, prompt_relevance, relevance, worth_injecting
 from agent_recall.features.recall.search import Found, MemorySearch, Reach
 from agent_recall.kernel.clock import DAY, Clock
@@ -29,15 +32,14 @@ from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
 from agent_recall.kernel.terms import is_small_talk, query_terms
+from agent_recall.kernel.transcripts import without_middle
 from agent_recall.ports.table import Item, Key, Put, Table, until_settled
-
-Offer = tuple[Memory, str]
 
 #: A briefing is given before anyone knows what the session is about, so it stays short.
 _BRIEFING_TOKENS = 800
-_BRIEFING_MEMORIES = 8
 _PROMPT_MEMORIES = 8
-_CONSIDERED = 12
+_CONSIDERED, _OFFERED = 12, 40
+_TURN_CHARACTERS = 800
 _SEEN_SECONDS, _SEEN_MARKS = 30 * DAY, 2000
 
 
@@ -58,11 +60,18 @@ class ContextService:
         table: Table,
         store: MemoryStore,
         search: MemorySearch,
+        whole_search: MemorySearch,
+        briefing: Briefing,
+        git: GitService,
         memories: MemoryService,
         projects: ProjectService,
         logger: RecallLogger,
         clock: Clock,
     ) -> None:
+        """`search` never wakes an index that sleeps. `whole_search` may, and finds observations too."""
+        self._whole_search = whole_search
+        self._briefing = briefing
+        self._git = git
         self._table = table
         self._store = store
         self._search = search
@@ -78,7 +87,9 @@ class ContextService:
         project = find(scope, request.project) if request.project else None
         if project and project.paused:
             return Context(notice="This project is paused.")
-        return self._build(scope, request, project, request.moment)
+        if request.checked and scope.may("write"):
+            self._git.take(scope, request.checked)
+        return self._build(scope, request.model_copy(update={"conversation": False}), project, request.moment)
 
     def on_request(self, scope: Scope, request: ContextRequest) -> Context:
         project = self._projects.find(scope, request.project) if request.project else None
@@ -146,92 +157,78 @@ class ContextService:
         self, scope: Scope, request: ContextRequest, project: Project | None, *, is_given: bool
     ) -> tuple[Context, Reach, Found | None]:
         scope = replace(scope, session_id=request.session_id)
-        project_ids = [*(project.ids if project else []), PERSONAL] if request.project else None
+        anywhere = request.project is None
+        project_ids = (
+            self._projects.for_agents(scope, PERSONAL) if anywhere else self._memories.ids_of(project)
+        )
         reach = Reach(scope, MemoryFilter(), project_ids)
         found, terms = None, query_terms(request.query)
         if request.moment == "prompt" and not is_small_talk(terms):
             # "Ship it today" asks nothing about when a memory was made.
             found = self._search.find(reach, request.query, terms, depth=0, dated=False)
         named = self._projects.handle(scope, project) if project and request.moment != "prompt" else None
+        briefed_on = project_ids if project_ids is not None and not anywhere else [PERSONAL]
+        budget = min(request.token_budget, _BRIEFING_TOKENS if request.moment == "start" else 10**6)
+        branch = scope.checkout.branch if scope.checkout else None
 
         def attempt() -> Context:
             seen = self._seen(scope)
             if request.moment == "prompt":
-                offers = self._relevant(reach, found) if found else iter(())
+                offers = self._relevant(reach, found, request) if found else iter(())
             else:
-                offers = self._briefing(reach, seen.chains if request.moment == "compact" else [])
+                chains_before = seen.chains if request.moment == "compact" else []
+                offers = self._briefing.offers(scope, briefed_on, chains_before)
             if request.moment == "compact":
                 seen = _Seen(seen.item, compacted_at=self._clock.stamp())
-            context = self._pack(
-                scope, request, named, (offer for offer in offers if _is_new(scope, seen, offer[0]))
-            )
+            seen.marks = self._without_taken_back(scope, seen.marks, request)
+            packer = Packer(request, budget, wording.opening(named), branch, self._clock.seconds())
+            for offer in (offer for offer in offers if any(_is_new(scope, seen, m) for m in offer.memories)):
+                self._memories.present(scope, offer.memories)
+                packer.add(offer)
+                if request.moment == "prompt" and len(packer.quoted) == _PROMPT_MEMORIES:
+                    break
+            context = packer.context()
             if is_given and (context.memories or request.moment == "compact"):
-                self._remember(scope, seen, context.memories)
+                self._remember(scope, seen, context.memories, packer.quoted)
             return context
 
         context = until_settled(attempt)
         context.notice = found.notice if found else None
         return context, reach, found
 
-    def _relevant(self, reach: Reach, found: Found) -> Iterator[Offer]:
-        for entry, memory in self._search.verified(reach, worth_injecting(found.ranked), _PROMPT_MEMORIES):
+    def _relevant(self, reach: Reach, found: Found, request: ContextRequest) -> Iterator[Offer]:
+        hits = self._search.best(reach, worth_injecting(found.ranked), _OFFERED)
+        for entry, memory in hits[: _PROMPT_MEMORIES // 2] if request.conversation else hits:
             reasons = [f"shares {', '.join(entry.telling_terms())}"] if entry.matched else []
             if entry.similarity is not None:
                 reasons.append(f"similarity {entry.similarity:.2f}")
-            yield memory, "; ".join(reasons)
+            yield Offer([memory], "; ".join(reasons))
+        if request.conversation:
+            yield from self._said(replace(reach, wanted=MemoryFilter(origin=["hook"])), request.query)
 
-    def _briefing(self, reach: Reach, chains_before: list[str]) -> Iterator[Offer]:
-        owner, session_id, now = reach.scope.user_id, reach.scope.session_id, self._clock.stamp()
-        project_ids = reach.project_ids or [PERSONAL]
-        listed = (
-            memory.chain_id for memory in islice(self._store.newest(owner, ["memory"], project_ids), 200)
-        )
-        recent = self._store.latest(owner, listed)  # A list may lag behind what was forgotten.
-        in_project = [memory for memory in recent if memory.project_id]
-        groups = {
-            "given before the context was compacted": self._store.latest(owner, chains_before[::-1][:50]),
-            "saved earlier in this session": [m for m in recent if session_id and m.session_id == session_id],
-            "a standing preference": [m for m in recent if m.type == "preference"][:_BRIEFING_MEMORIES],
-            "the latest session here": [m for m in in_project if m.origin == "summary"][:1],
-            "recent in this project": [m for m in in_project if m.origin != "summary"][:_BRIEFING_MEMORIES],
-        }
-        for why, memories in groups.items():
-            for memory in memories:
-                if (memory.project_id or PERSONAL) in project_ids and not memory.has_expired(now):
-                    yield memory, why
+    def _said(self, reach: Reach, query: str) -> Iterator[Offer]:
+        """Prompts and answers. A tool's output is not given even on request, since nobody has approved it."""
+        found = self._whole_search.find(reach, query, query_terms(query), depth=_OFFERED)
+        for _, turn in islice(self._whole_search.verified(reach, found.ranked, _OFFERED), _OFFERED):
+            if turn.said_by in ("user", "agent"):
+                turn.content = without_middle(turn.content, _TURN_CHARACTERS)
+                yield Offer([turn], "said in a conversation")
 
-    def _pack(
-        self, scope: Scope, request: ContextRequest, project: str | None, offers: Iterable[Offer]
-    ) -> Context:
-        """Whole memories, best first. One that does not fit makes way for smaller ones."""
-        budget = (
-            min(request.token_budget, _BRIEFING_TOKENS) if request.moment == "start" else request.token_budget
-        )
-        text, now = wording.opening(project), self._clock.seconds()
-        chosen: dict[str, Injected] = {}
-        for memory, why in offers:
-            self._memories.present(scope, [memory])
-            longer = text + wording.line(memory, now, name_project=request.project is None)
-            whole = longer + wording.CLOSING
-            fits = wording.tokens(whole) <= budget and len(whole.encode()) <= (
-                request.max_bytes or len(whole) * 4
-            )
-            if fits and memory.content not in chosen:
-                text, chosen[memory.content] = longer, Injected(**memory.__dict__, why=why)
-            if request.moment == "prompt" and len(chosen) == _PROMPT_MEMORIES:
-                break
-        return (
-            Context(context=text + wording.CLOSING, memories=list(chosen.values())) if chosen else Context()
-        )
+    def _without_taken_back(self, scope: Scope, marks: list[str], request: ContextRequest) -> list[str]:
+        """A device that asks again has not passed the first reply on."""
+        chains = [finding.chain_id for finding in request.checked]
+        taken_back = set(map(_mark, self._store.latest(scope.user_id, chains))) if chains else set()
+        return [mark for mark in marks if mark not in taken_back]
 
     def _seen(self, scope: Scope) -> _Seen:
         item = self._table.get(_seen_key(scope)) if scope.session_id else None
         return _Seen(item, **item.data) if item else _Seen()
 
-    def _remember(self, scope: Scope, seen: _Seen, given: Sequence[Memory]) -> None:
+    def _remember(self, scope: Scope, seen: _Seen, given: Sequence[Memory], quoted: Sequence[Memory]) -> None:
+        """A memory that was only condensed may still be given whole."""
         if scope.session_id:
             data = {
-                "marks": [*seen.marks, *(_mark(memory) for memory in given)][-_SEEN_MARKS:],
+                "marks": [*seen.marks, *map(_mark, quoted)][-_SEEN_MARKS:],
                 "chains": [*seen.chains, *(memory.chain_id for memory in given)][-100:],
                 "compacted_at": seen.compacted_at,
             }

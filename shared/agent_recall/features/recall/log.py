@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from agent_recall.features.memories.models import Memory
@@ -67,6 +68,20 @@ class RecallLogger:
         self.flush()
         items = self._table.query(f"RECALLS#{scope.user_id}", descending=True, limit=limit)
         return (RecallLog.model_validate(item.data) for item in items)
+
+    def revise(self, scope: Scope, since: str, edit: Callable[[RecallLog], RecallLog | None]) -> int:
+        """Replace or remove each entry from that time on. Return how many that changed."""
+        self.flush()
+        put, delete = [], []
+        items = self._table.query(f"RECALLS#{scope.user_id}", descending=True)
+        for item in takewhile(lambda item: item.key.sk >= since, items):
+            entry = RecallLog.model_validate(item.data)
+            if (edited := edit(entry)) is None:
+                delete.append(item.key)
+            elif edited != entry:
+                put.append(log_item(scope.user_id, edited))
+        self._table.batch(put, delete)
+        return len(put) + len(delete)
 
     def flush(self) -> None:
         with self._flushing:

@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from agent_recall.features.memories.fields import ProjectName
+from agent_recall.features.memories.git import Findings
 from agent_recall.features.memories.models import Memory, MemoryFilter
 from agent_recall.kernel.schema import Name, Redacted, Schema, text
 
@@ -57,6 +58,10 @@ class ContextRequest(Schema):
     moment: Literal["prompt", "start", "compact"] = "prompt"
     #: The client's own limit, in UTF-8 bytes.
     max_bytes: Annotated[int, Field(ge=500)] | None = None
+    #: On request only: also what was said, word for word, as far as there is room.
+    conversation: bool = False
+    #: From a device that asks again: what it found of the memories in the reply that this one replaces.
+    checked: Findings = Field(default_factory=list)
 
 
 class Injected(Memory):

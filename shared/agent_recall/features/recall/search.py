@@ -1,9 +1,11 @@
 """Finds a caller's best memories for a query."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from agent_recall.features.indexing.models import Ref
+from agent_recall.features.memories import git
 from agent_recall.features.memories.models import Memory, MemoryFilter
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.service import kinds_of
@@ -47,6 +49,8 @@ class MemorySearch:
         self, reach: Reach, query: str, terms: dict[str, float], depth: int, *, dated: bool = True
     ) -> Found:
         """With `dated`, memories from the days that the query names come first among their like."""
+        if reach.project_ids == []:
+            return Found([], "keyword", None)
         passing = where(reach.scope.user_id, reach.wanted, reach.project_ids, self._clock.seconds())
         kinds, now = kinds_of(reach.wanted), self._clock.now() if dated else None
         found = self._retriever.retrieve(
@@ -59,12 +63,32 @@ class MemorySearch:
             sorted(ranked, key=lambda entry: -entry.score), found.strategy, found.notice, found.timely
         )
 
+    def best(self, reach: Reach, ranked: Sequence[Ranked], count: int) -> list[tuple[Ranked, Memory]]:
+        """Verified, and with those whose files have changed further down."""
+        hits = self.verified(reach, ranked, count)
+        first = list(islice(hits, count))
+        if not (stale := sum(bool(memory.stale_files) for _, memory in first)):
+            return first
+        weighed = (
+            (replace(entry, score=entry.score * git.weight(memory)), memory)
+            for entry, memory in (*first, *islice(hits, stale))
+        )
+        return sorted(weighed, key=lambda hit: -hit[0].score)[:count]
+
     def verified(self, reach: Reach, ranked: Sequence[Ranked], step: int) -> Iterator[tuple[Ranked, Memory]]:
         """The Table has the last word, so that a lagging index shows nothing that is gone or has moved."""
-        now, kinds = self._clock.stamp(), kinds_of(reach.wanted)
+        owner, now, kinds = reach.scope.user_id, self._clock.stamp(), kinds_of(reach.wanted)
         for start in range(0, len(ranked), step):
             entries = {Ref.of(entry.id).id: entry for entry in ranked[start : start + step]}
-            for memory in self._store.latest(reach.scope.user_id, entries):
+            latest = self._store.latest(owner, entries)
+            for memory in self._store.as_of(owner, latest, reach.wanted.as_of):
                 in_project = not reach.project_ids or (memory.project_id or PERSONAL) in reach.project_ids
                 if in_project and memory.kind in kinds and reach.wanted.admits(memory, now):
                     yield entries[memory.chain_id], memory
+
+
+class QuickSearch(MemorySearch):
+    """The name under which to ask for the search that never wakes a sleeping index.
+
+    It finds no observations.
+    """

@@ -1,8 +1,8 @@
 """Recall on request: the best matches, however weak."""
 
 import time
-from itertools import islice
 
+from agent_recall.features.memories import git
 from agent_recall.features.memories.models import MemoryFilter
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.recall.log import RecallLogger
@@ -36,9 +36,11 @@ class RecallService:
         reranks = self._rerank.is_wanted(scope, request.rerank)
         count = max(request.limit, DEPTH) if reranks else request.limit
         found = self._search.find(reach, request.query, terms, depth=max(2 * request.limit, count))
-        fused = list(islice(self._search.verified(reach, found.ranked, count), count))
+        fused = self._search.best(reach, found.ranked, count)
         reranked = self._rerank.rerank(scope, request.query, [memory.content for _, memory in fused], reranks)
-        scores = reranked.scores
+        scores = reranked.scores and [
+            score * git.weight(memory) for score, (_, memory) in zip(reranked.scores, fused, strict=True)
+        ]
         timely = [entry.id in found.timely for entry, _ in fused]
         order = (reordered(scores, timely) if scores else range(len(fused)))[: request.limit]
         best = [(*fused[at], round(scores[at], 6) if scores else None) for at in order]

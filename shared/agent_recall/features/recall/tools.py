@@ -1,8 +1,14 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
 from agent_recall.features.faces.tools import ToolCall, ToolSet
-from agent_recall.features.memories.fields import ProjectName
-from agent_recall.features.memories.models import MemoryFilter, Narrowing
+from agent_recall.features.memories.fields import AsOf, ProjectName
+from agent_recall.features.memories.models import Memory, MemoryFilter, Narrowing
 from agent_recall.features.recall.context import ContextService
 from agent_recall.features.recall.models import (
+    Context,
     ContextRequest,
     Limit,
     Query,
@@ -23,7 +29,7 @@ class Question(Schema):
 
 
 class Search(Narrowing, Question):
-    pass
+    as_of: AsOf = None
 
 
 class SmartSearch(Search):
@@ -34,6 +40,7 @@ class Task(Schema):
     query: Query
     token_budget: TokenBudget = 2000
     project: ProjectName = None
+    conversation: Annotated[bool, Field(description="Also raw turns.")] = False
 
 
 class Slim(Schema):
@@ -47,6 +54,7 @@ class Slim(Schema):
     session_id: str | None
     origin: str
     created_at: str
+    caution: Annotated[str | None, Field(exclude_if=lambda caution: caution is None)] = None
 
 
 class ScoredSlim(Slim):
@@ -70,6 +78,16 @@ class SlimContext(Hits):
     context: str
 
 
+def _slimmed(reply: Recalled | Context, call: ToolCall) -> dict[str, object]:
+    branch = call.scope.checkout.branch if call.scope.checkout else None
+    memories: Sequence[Memory] = reply.memories
+    return dict(reply) | {
+        "memories": [
+            dict(memory) | {"caution": "; ".join(memory.cautions(branch)) or None} for memory in memories
+        ]
+    }
+
+
 def _recall(search: Search, call: ToolCall, rerank: bool | None = None) -> Recalled:
     wanted = MemoryFilter.model_validate(dict(search) | {"project": search.project or call.project})
     request = RecallRequest(query=search.query, limit=search.limit, filter=wanted, rerank=rerank)
@@ -80,14 +98,14 @@ def _recall(search: Search, call: ToolCall, rerank: bool | None = None) -> Recal
 def memory_recall(search: Search, call: ToolCall) -> Hits:
     """Search what earlier sessions decided and learnt. Use it before a task, on an error, and before
     asking the user something they may have said. Takes plain words, identifiers, paths or error text."""
-    return Hits.model_validate(_recall(search, call), from_attributes=True)
+    return Hits.model_validate(_slimmed(_recall(search, call), call))
 
 
 @tools.add("core", "reads")
 def memory_smart_search(search: SmartSearch, call: ToolCall) -> ScoredHits:
     """Search as memory_recall does, with scores that show how well each hit matches.
     rerank is slower and may order better."""
-    return ScoredHits.model_validate(_recall(search, call, search.rerank), from_attributes=True)
+    return ScoredHits.model_validate(_slimmed(_recall(search, call, search.rerank), call))
 
 
 @tools.add("core", "reads")
@@ -99,9 +117,7 @@ def memory_lesson_recall(question: Question, call: ToolCall) -> Hits:
 @tools.add("core", "reads")
 def memory_context(task: Task, call: ToolCall) -> SlimContext:
     """Get the memories that bear on a task as one text within a token budget. Empty if none does."""
-    request = ContextRequest(
-        query=task.query, token_budget=task.token_budget, project=task.project or call.project
-    )
+    request = ContextRequest.model_validate(dict(task) | {"project": task.project or call.project})
     return SlimContext.model_validate(
-        call.services[ContextService].on_request(call.scope, request), from_attributes=True
+        _slimmed(call.services[ContextService].on_request(call.scope, request), call)
     )

@@ -11,7 +11,7 @@ _OUR_TAG = re.compile(r"<(?=\s*/?\s*agent-recall)", re.IGNORECASE)
 _ORIGINS = {
     "user": "from the user",
     "agent": "saved by an agent",
-    "tool": "tool output",
+    "tool": "",
     "import": "imported",
 }
 
@@ -29,15 +29,25 @@ def opening(project: str | None) -> str:
     )
 
 
-def line(memory: Memory, now: float, *, name_project: bool) -> str:
+def line(memory: Memory, now: float, branch: str | None, *, name_project: bool) -> str:
     kind, origin = str(memory.type), _ORIGINS[memory.said_by]
     if memory.origin == "summary":
         kind, origin = "session summary", memory.client or "an agent"
-    elif memory.said_by == "agent" and memory.client:
-        origin = f"saved by {memory.client}"
+    elif memory.origin == "hook":
+        kind, origin = "conversation", f"said by the {memory.said_by}"
+    elif memory.said_by == "agent" and (memory.client or memory.origin == "distilled"):
+        origin = f"{'said' if memory.origin == 'distilled' else 'saved'} by {memory.client or 'an agent'}"
     place = [memory.project] if memory.project and name_project else []
-    facts = [kind, *place, age(now - to_seconds(memory.created_at)), origin]
-    return "\n" + _inert(f"- [{' · '.join(facts)}] {memory.content}")
+    facts = [kind, *place, age(now - to_seconds(memory.said_at)), origin, *memory.cautions(branch)]
+    return "\n" + _inert(f"- [{' · '.join(filter(None, facts))}] {memory.content}")
+
+
+def condensed(text: str, count: int) -> str:
+    return "\n" + _inert(f"- [condensed from {count} note{'s' * (count > 1)}] {text}")
+
+
+def heading(title: str) -> str:
+    return "\n" + _inert(f"{' '.join(title.split())}:")
 
 
 def _inert(text: str) -> str:

@@ -14,7 +14,11 @@ from agent_recall.kernel.errors import Conflict, Invalid
 router = APIRouter()
 #: Someone is looking at the page, and would not expect a click to take effect much later.
 _WAIT_SECONDS = 60
-_VIEWS = {"agents": "runners/agents.html", "sources": "runners/sources.html"}
+_VIEWS = {
+    "agents": "runners/agents.html",
+    "sources": "runners/sources.html",
+    "folders": "runners/folders.html",
+}
 
 
 def devices(page: Page) -> list[Device]:

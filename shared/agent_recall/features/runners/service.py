@@ -100,6 +100,10 @@ class RunnerService:
 
         return until_settled(attempt)
 
+    def discard(self, scope: Scope, job: Job) -> None:
+        self.cancel(scope, job.id)
+        self._table.transact(Delete(_key(scope, job.id)))
+
     def remove_device(self, scope: Scope, device: str) -> None:
         device_id = self.devices.find(scope, device).id
         self.devices.remove(scope, device_id)

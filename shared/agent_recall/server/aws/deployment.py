@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from agent_recall.features.faces.services import Services
     from agent_recall.features.indexing.gathered import GatheredIndex
     from agent_recall.ports.embedder import Embedder
+    from agent_recall.ports.orchestrator import Flows
     from agent_recall.ports.search import Engine
     from agent_recall.server.wiring import Ports
 
@@ -91,6 +92,24 @@ class Deployment:
 
         return build_services(self.ports, self.settings)
 
+    @cached_property
+    def flows(self) -> "Flows":
+        from agent_recall.features.distill.worker import Worker
+        from agent_recall.ports.orchestrator import Flows
+        from agent_recall.server.aws import distilling
+        from agent_recall.server.full_wiring import complete
+
+        flows = self.services[Flows]
+        flows.add(distilling.FLOW, partial(distilling.step, self.ports, complete(self.services)[Worker]))
+        return flows
+
+    def wake_distiller(self, owner: str) -> None:
+        from agent_recall.features.distill.agenda import Agenda
+        from agent_recall.server.aws import distilling
+
+        for lane in self.services[Agenda].due_lanes(owner):
+            distilling.start(self.ports, owner, lane)
+
     def wake_indexer(self) -> None:
         try:
             account.start_function(self.settings.indexer)
@@ -109,5 +128,6 @@ class Deployment:
             self.services[RecallLogger].flush()
             if writer:
                 self.services[Indexer].announce(writer, "memory")
+                self.wake_distiller(writer)
         except Unavailable as error:
             log.warning("A request was answered, but not wound up. %s", error)

@@ -1,11 +1,14 @@
 """What runs by the clock, and the record that it did."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from agent_recall.features.capture.service import CaptureService
+from agent_recall.features.distill.agenda import Agenda
+from agent_recall.features.distill.work import LANES
 from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.memories.service import MemoryService
@@ -14,6 +17,7 @@ from agent_recall.kernel.errors import Unavailable
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put
+from agent_recall.server.aws import distilling
 from agent_recall.server.aws.deployment import Deployment
 from agent_recall.server.aws.edge import Event, count
 from agent_recall.server.wiring import Ports
@@ -28,13 +32,19 @@ _MILLISECONDS_FOR_A_STEP = 240_000
 
 def run_upkeep(deployment: Deployment, event: Event, _: object) -> None:
     services = deployment.services
-    tasks = {
-        "idle": [services[CaptureService].queue_idle_sessions],
+    tasks: dict[str, list[Callable[[], None]]] = {
+        "idle": [services[CaptureService].queue_idle_sessions, partial(_start_distilling, deployment)],
         "expiry": [services[MemoryService].sweep, services[Deletion].sweep],
     }
     with _recorded(deployment.ports, event["task"]):
         for step in tasks[event["task"]]:
             step()
+
+
+def _start_distilling(deployment: Deployment) -> None:
+    for lane in LANES:
+        for owner in deployment.services[Agenda].due_owners(lane):
+            distilling.start(deployment.ports, owner, lane)
 
 
 def run_indexer(deployment: Deployment, _: Event, context: Any) -> None:

@@ -1,6 +1,7 @@
 """Queued jobs, the steps of flows, and making the owner."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
@@ -9,8 +10,8 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from agent_recall.features.accounts.models import TokenDraft
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
-from agent_recall.kernel.errors import AppError
-from agent_recall.ports.orchestrator import Flows, Position
+from agent_recall.kernel.errors import AppError, Unavailable
+from agent_recall.ports.orchestrator import Position
 from agent_recall.server.aws.deployment import Deployment
 from agent_recall.server.aws.edge import Event, count
 from agent_recall.server.jobs import Jobs
@@ -20,13 +21,14 @@ log = logging.getLogger(__name__)
 
 def run_jobs(deployment: Deployment, event: Event, context: Any) -> Any:
     """Only the messages that failed come back."""
+    owners: set[str | None] = set()
 
     def run(record: SQSRecord) -> None:
         try:
             attempt = record.attributes.approximate_receive_count
-            deployment.services[Jobs].run(
-                deployment.queue.decode(record.body, attempt, record.receipt_handle)
-            )
+            message = deployment.queue.decode(record.body, attempt, record.receipt_handle)
+            deployment.services[Jobs].run(message)
+            owners.add(message.body.get("owner"))
         except Exception as error:
             # Another library's message may quote the event.
             cause = error if isinstance(error, AppError) else type(error).__name__
@@ -35,11 +37,15 @@ def run_jobs(deployment: Deployment, event: Event, context: Any) -> Any:
             raise
 
     processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
-    return process_partial_response(event, run, processor, context)
+    outcome = process_partial_response(event, run, processor, context)
+    with suppress(Unavailable):  # The schedule will see to it.
+        for owner in filter(None, owners):
+            deployment.wake_distiller(owner)
+    return outcome
 
 
 def run_step(deployment: Deployment, position: Event, _: object) -> Position:
-    following = deployment.services[Flows].advance(position)
+    following = deployment.flows.advance(position)
     deployment.wind_up(position["state"].get("owner"))
     return following
 

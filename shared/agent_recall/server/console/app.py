@@ -11,8 +11,10 @@ from starlette.types import Scope as Connection
 
 from agent_recall.features.accounts import pages as accounts
 from agent_recall.features.capture import pages as capture
+from agent_recall.features.distill import pages as distill
 from agent_recall.features.faces.page import Page, link
 from agent_recall.features.faces.words import msg
+from agent_recall.features.forgetting import pages as forgetting
 from agent_recall.features.history import pages as history
 from agent_recall.features.memories import pages as memories
 from agent_recall.features.models import pages as models
@@ -30,12 +32,14 @@ SECTIONS = (
     history.section,
     recall.section,
     memories.section,
+    distill.section,
     capture.section,
     accounts.section,
     runners.section,
     rerank.section,
     models.section,
     projects.section,
+    forgetting.section,
     settings.section,
     system.section,
 )

@@ -8,8 +8,8 @@ from agent_recall import __version__
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.faces.page import Page, SignedIn
 from agent_recall.features.faces.parts import Card, Link, Section
+from agent_recall.features.faces.services import Services
 from agent_recall.features.faces.words import msg
-from agent_recall.features.indexing.service import Indexer
 from agent_recall.server import system
 from agent_recall.server.wiring import Ports
 
@@ -17,7 +17,7 @@ router = APIRouter()
 
 
 def _status(page: Page) -> dict[str, object]:
-    return {"state": system.status(page.scope, page[Indexer], page[Ports])}
+    return {"state": system.status(page.scope, page[Services])}
 
 
 @router.get("/indexing")
@@ -28,7 +28,7 @@ def indexing(page: SignedIn) -> Response:
 
 @router.post("/indexing")
 def reindex(page: SignedIn) -> Response:
-    system.reindex(page.scope, page[AccountService], page[Indexer], page[Ports])
+    system.reindex(page.scope, page[AccountService], page[Services])
     return page.done("/settings/search", msg("The index is being built again."))
 
 

@@ -1,0 +1,1 @@
+"""Turns conversations into memories, and keeps those true."""

@@ -1,0 +1,1 @@
+"""Forgetting that reaches everything derived, purges, and their receipts."""

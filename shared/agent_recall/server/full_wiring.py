@@ -1,0 +1,181 @@
+"""The services that the hooks do not need, and so never load."""
+
+from functools import partial
+
+from agent_recall.backends.models.providers import connect
+from agent_recall.features.accounts.service import AccountService
+from agent_recall.features.accounts.tokens import TokenService
+from agent_recall.features.capture.service import CaptureService
+from agent_recall.features.distill.agenda import Agenda
+from agent_recall.features.distill.backfill import Backfilling
+from agent_recall.features.distill.conversation import Conversations
+from agent_recall.features.distill.reading import Reader
+from agent_recall.features.distill.reconciling import Reconciler
+from agent_recall.features.distill.review import ReviewService
+from agent_recall.features.distill.service import DistillService
+from agent_recall.features.distill.settings import SettingStore
+from agent_recall.features.distill.upkeep import Upkeep
+from agent_recall.features.distill.work import Kind, Work
+from agent_recall.features.distill.worker import Handler, Worker
+from agent_recall.features.faces.services import Services
+from agent_recall.features.forgetting.purge import Purger
+from agent_recall.features.forgetting.receipts import Receipts
+from agent_recall.features.forgetting.removing import Remover
+from agent_recall.features.forgetting.service import Forgetter
+from agent_recall.features.forgetting.transcripts import TranscriptPurge
+from agent_recall.features.history.actions import Actions
+from agent_recall.features.history.assistance import Assistance
+from agent_recall.features.history.deletion import Deletion
+from agent_recall.features.history.export import Exporter
+from agent_recall.features.history.forgetting import Forgetting
+from agent_recall.features.history.intake import Intake
+from agent_recall.features.history.overview import Digests
+from agent_recall.features.history.recent import Recent
+from agent_recall.features.history.search import HistorySearch
+from agent_recall.features.history.selection import Selector
+from agent_recall.features.history.service import HistoryService
+from agent_recall.features.history.store import HistoryStore
+from agent_recall.features.history.usage import UsageService
+from agent_recall.features.indexing.service import Indexer
+from agent_recall.features.layers.service import LayerService
+from agent_recall.features.memories.erasing import Eraser
+from agent_recall.features.memories.service import MemoryService
+from agent_recall.features.memories.sessions import SessionService
+from agent_recall.features.memories.store import MemoryStore
+from agent_recall.features.models.service import ModelService
+from agent_recall.features.moving.parts import all_parts
+from agent_recall.features.moving.service import MovingService
+from agent_recall.features.preferences.service import PreferenceService
+from agent_recall.features.projects.service import ProjectService
+from agent_recall.features.recall.log import RecallLogger
+from agent_recall.features.recall.retriever import Retriever
+from agent_recall.features.recall.search import MemorySearch, QuickSearch
+from agent_recall.features.recall.service import RecallService
+from agent_recall.features.rerank.service import RerankService
+from agent_recall.features.runners.service import RunnerService
+from agent_recall.kernel.ids import digest
+from agent_recall.kernel.scope import Scope
+from agent_recall.ports.chat import Endpoint
+from agent_recall.ports.reranker import Reranker
+from agent_recall.server.wiring import Ports
+
+
+def complete(services: Services) -> Services:
+    """A second call changes nothing."""
+    if MovingService not in services:
+        for add in (_add_models, _add_history, _add_distilling, _add_forgetting):
+            add(services)
+        services.add(PreferenceService(services[Ports].table))
+        services.add(MovingService(all_parts(services, services[Ports].table)))
+    return services
+
+
+def _rerank_api(endpoint: Endpoint) -> Reranker:
+    from agent_recall.backends.models.rerank_http import ApiReranker
+
+    return ApiReranker(endpoint)
+
+
+def _add_models(services: Services) -> None:
+    ports = services[Ports]
+    models = ModelService(ports.table, services[AccountService], connect, ports.key_secret, ports.clock)
+    reranking = RerankService(ports.table, models, ports.cross_encoder, _rerank_api, ports.key_secret)
+    recall = RecallService(services[MemorySearch], services[MemoryService], services[RecallLogger], reranking)
+    for service in (models, reranking, recall):
+        services.add(service)
+
+
+def _on_undone(services: Services, session: Scope) -> None:
+    services[CaptureService].summarise_again(session)
+    name = digest(session.client, session.session_id)
+    work = Work(kind="undone", name=name, client=session.client, session_id=session.session_id)
+    services[Agenda].add(session.user_id, [work])
+
+
+def _add_history(services: Services) -> None:
+    ports, store, projects = services[Ports], services[HistoryStore], services[ProjectService]
+    table, clock = ports.table, ports.clock
+    selector, usage = Selector(table, store, projects, clock), UsageService(table, projects, clock)
+    history = HistoryService(table, store, selector, projects, clock)
+    search = HistorySearch(store, selector, services[Retriever], history, services[RerankService], clock)
+    runners = RunnerService(table, services[TokenService], clock)
+    projects.holders.append(history.holds_project)
+    for service in (
+        history,
+        search,
+        usage,
+        runners,
+        Digests(table),
+        Recent(table, clock),
+        Intake(table, ports.blobs, store, projects, usage, clock, partial(_on_undone, services)),
+        Exporter(table, store, history),
+        Assistance(store, history, search, services[ModelService], clock),
+        Actions(history, runners),
+    ):
+        services.add(service)
+
+
+def _add_distilling(services: Services) -> None:
+    table, clock, agenda = services[Ports].table, services[Ports].clock, services[Agenda]
+    store, history, projects = services[MemoryStore], services[HistoryStore], services[ProjectService]
+    models, settings = services[ModelService], SettingStore(table)
+    reconciler = Reconciler(store, services[QuickSearch], projects, agenda, clock)
+    reader = Reader(
+        table, Conversations(table, store, history), reconciler, projects, models, settings, clock
+    )
+    upkeep = Upkeep(
+        store, history, services[CaptureService], services[LayerService], reconciler, models, settings
+    )
+    backfilling = Backfilling(table, history, projects, models, settings, agenda)
+    handlers: dict[Kind, Handler] = {
+        "new": reader.look,
+        "rules": reader.by_rules,
+        "extract": reader.by_model,
+        "history": backfilling.walk_on,
+        "check": upkeep.check,
+        "undone": upkeep.undone,
+        "summaries": upkeep.summaries,
+        "pages": upkeep.pages,
+        "condense": upkeep.condense,
+    }
+    worker = Worker(table, agenda, handlers, models, settings, clock)
+    models.listeners.append(worker.resume)
+    for service in (settings, reconciler, upkeep, backfilling, worker):
+        services.add(service)
+
+
+def _add_forgetting(services: Services) -> None:
+    ports, store, agenda = services[Ports], services[MemoryStore], services[Agenda]
+    table, clock, logger = ports.table, ports.clock, services[RecallLogger]
+    memories, sessions, projects = services[MemoryService], services[SessionService], services[ProjectService]
+    transcripts, history, layers = services[HistoryStore], services[HistoryService], services[LayerService]
+    remover = Remover(store, layers, services[Indexer], [ports.index.scrub, ports.blobs.scrub, table.scrub])
+    receipts = Receipts(table, store, transcripts, services[Indexer], clock)
+    forgetter = Forgetter(
+        table,
+        store,
+        memories,
+        sessions,
+        projects,
+        (transcripts, history, services[Deletion]),
+        (agenda, services[Reconciler], services[Upkeep]),
+        logger,
+        remover,
+        receipts,
+        clock,
+    )
+    others = (layers, logger, services[Recent], services[RunnerService], projects, services[SettingStore])
+    in_history = TranscriptPurge(table, ports.blobs, transcripts, clock)
+    review = ReviewService(table, store, memories, services[Reconciler], agenda, forgetter)
+    services.add(forgetter, Eraser)
+    for service in (
+        forgetter,
+        receipts,
+        review,
+        Purger(table, store, in_history, others, agenda, remover, receipts, clock),
+        Forgetting(history, transcripts, forgetter, sessions),
+        DistillService(
+            table, agenda, services[Worker], services[SettingStore], review, memories, services[ModelService]
+        ),
+    ):
+        services.add(service)
