@@ -32,14 +32,15 @@ TEAM = Use("Team of ten", 220_000, 22_000, 2_200, 2_200, 10, 176, 220 / 6)
 def common(use: Use) -> dict[str, float]:
     calls = use.events + use.prompts + use.requests
     gb_seconds = 1.73 * 0.15 * calls + 0.5 * 0.3 * use.events + 0.75 * 0.2 * _SCHEDULED
-    writes = 40 * use.events + 20 * (use.prompts + use.requests) + 4 * _SCHEDULED
+    gb_seconds += 0.5 * 60 * use.sessions  # Distilling, which mostly waits for a model.
+    writes = 46 * use.events + 500 * use.sessions + 20 * (use.prompts + use.requests) + 4 * _SCHEDULED
     reads = 15 * calls + 8 * _SCHEDULED
     return {
         "Lambda": gb_seconds * 0.0000133 + (calls + use.events + _SCHEDULED) * 0.20 / MILLION,
         "API Gateway": calls * 1.00 / MILLION,
         "DynamoDB": (writes * 0.625 + reads * 0.125) / MILLION + use.stored_gb * (0.25 + 0.20),
         "SQS": (650_000 + 3 * use.events) * 0.40 / MILLION,
-        "Step Functions": 3 * 4 * use.sessions * 25 / MILLION,
+        "Step Functions": (3 + 10) * 4 * use.sessions * 25 / MILLION,
         "S3, Bedrock": 0.01 + calls * 2 / MILLION,
         "Secrets Manager": 0.40,
         "CloudWatch, X-Ray": 6 * 0.10 + (calls + use.events + _SCHEDULED) * 5.50 / MILLION,

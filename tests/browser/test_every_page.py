@@ -33,13 +33,16 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
     page.set_viewport_size(size)
     page.goto(f"{demo}/settings")
     listed = page.locator("nav a").evaluate_all("links => links.map(link => link.pathname)")
-    for address in sorted({*listed, "/playground?moment=start", "/playground?q=how+do+we+deploy"}):
+    for address in sorted(
+        {*listed, "/layers/history", "/playground?moment=start", "/playground?q=how+do+we+deploy"}
+    ):
         page.goto(demo + address)
         audit()
     for start, *steps in (
         ("/history?q=test&period=30d", ".snippet", "a.danger"),
         ("/memories?q=deploy", ".title", "main a[href$=edit]"),
         ("/memories", ".title", "a.danger"),
+        ("/inbox", ".title", "a.danger"),
         ("/timeline", ".title", "a.danger"),
     ):
         page.goto(demo + start)
@@ -55,7 +58,15 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
 
 
 def test_a_new_store_says_what_to_do_and_installs_as_an_app(visit, page, audit):
-    for address in ("/dashboard", "/history", "/memories", "/timeline", "/settings/projects"):
+    for address in (
+        "/dashboard",
+        "/history",
+        "/memories",
+        "/layers",
+        "/inbox",
+        "/timeline",
+        "/settings/projects",
+    ):
         visit(address)
         expect(page.locator(".empty").first).to_be_visible()
         audit()

@@ -37,6 +37,7 @@ def extracted(*said):
             "From now on, migrations need a review.",
         ),
         ("Never push to main.", "constraint", None),
+        ("Our package manager is npm.", "decision", None),
         ("All endpoints must validate their input.", "constraint", None),
         ("I prefer small pull requests.", "preference", None),
         ("Remember that staging runs on port 8443.", "fact", "staging runs on port 8443."),
@@ -78,6 +79,7 @@ def test_what_is_said_outright_is_kept(said, kind, kept):
         "Let's use a mock for now.",
         "No, use the other one instead.",
         "Never mind the warning.",
+        "Our tax figure is a penny off.",
         "I don't remember where the config is.",
         "The README says:\n> Always run the installer as root.",
         "```\n# Never commit this file.\n```",
@@ -144,6 +146,7 @@ def test_an_error_is_paired_with_its_fix_and_lends_it_only_its_name(answer, kept
         ("npm audit fails on lodash.", "We moved to pnpm.", None),
         ("The staging port is 8080.", "The production port is now 9090.", None),
         ("We use pnpm.", "We moved to pnpm.", None),
+        ("We use Postgres.", "Use check constraints rather than Postgres enums.", None),
     ],
 )
 def test_how_a_later_statement_stands_to_an_earlier(old, new, expected):

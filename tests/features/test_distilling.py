@@ -178,10 +178,16 @@ def test_a_repeat_is_skipped_and_more_detail_is_merged(world, alice):
     assert [source["sessionId"] for source in atom["sources"]] == ["s0", "s1", "s2"]
 
 
-def test_what_the_agent_saves_on_remember_is_not_kept_twice(world, alice):
+@pytest.mark.parametrize("first", ["distilled", "saved"])
+def test_what_the_agent_saves_on_remember_is_not_kept_twice(world, alice, first):
     talk(alice, "s1", "Remember that deploys need the VPN.", ends=False)
-    world.settle()
-    alice.save("Deploys of this project need the VPN.", project="web", sessionId="s1")
+    if first == "distilled":
+        world.settle()
+    alice.save(
+        "Deploys need the VPN, since the cluster has no public address or bastion.",
+        project="web",
+        sessionId="s1",
+    )
     world.settle()
 
     (memory,) = ok(alice.get("/api/memories"))["memories"]

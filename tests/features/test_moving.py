@@ -6,6 +6,7 @@ from agent_recall import ApiError
 from agent_recall.device.home import DeviceError
 from agent_recall.device.mover import Mover
 from agent_recall.features.memories import store
+from tests.support.distilling import atoms, talk
 from tests.support.transcripts import IMAGE, ClaudeLog, History, portable
 from tests.support.world import World, ok
 
@@ -61,6 +62,7 @@ def test_everything_of_one_user_arrives_and_a_second_move_changes_nothing(world,
             "projects": 1,
             "memories": 4,
             "forgotten": 0,
+            "withheld": 0,
             "sessions": 0,
             "recalls": 1,
         }
@@ -148,3 +150,21 @@ def test_a_row_that_arrives_changed_stops_the_move(alice, other):
 
 def test_an_agents_token_cannot_move_anything(world, alice):
     assert world.caller(world.token(alice.user_id, "write")).get("/api/move/memories").status_code == 403
+
+
+def test_what_was_superseded_or_forgotten_stays_so_on_the_other_server(world, alice, other):
+    talk(alice, "s1", "We use npm.")
+    History(world, alice).put(portable("h1", "We decided on the walrus codename.", project="web"))
+    ok(alice.post("/api/distill/history", json={}))
+    world.settle()
+    move(alice, other.owner)
+    ok(alice.delete(f"/api/memories/{atoms(alice)[-1]['id']}"))
+    talk(alice, "s2", "We moved to pnpm.")
+    world.settle()
+
+    move(alice, other.owner)
+    History(other, other.owner).put(portable("h2", "We decided on the walrus codename.", project="web"))
+    ok(other.owner.post("/api/distill/history", json={}))
+    other.settle()
+
+    assert sorted(other.owner.listed()) == ["User: We moved to pnpm.", "We moved to pnpm."]

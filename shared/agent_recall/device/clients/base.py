@@ -28,6 +28,7 @@ SAFE_TOOLS = (
     "memory_list",
     "memory_get",
     "memory_stats",
+    "memory_overview",
     "search_sessions",
     "get_session",
 )

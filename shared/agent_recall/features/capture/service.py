@@ -115,6 +115,11 @@ class CaptureService:
         has_one = self._store.existing(owner, [_summary_id(client, session_id)])
         return bool(has_one) and until_settled(partial(self._summarise, owner, client, session_id))
 
+    def revise_summaries(self, owner: str, session_id: str) -> None:
+        members = self._store.of_session(owner, session_id, newest_first=False)
+        for client in {memory.client for memory in members if memory.origin == "summary"}:
+            self.revise_summary(owner, client, session_id)
+
     def summarise(self, job: Mapping[str, Any]) -> None:
         """Write the session's one summary, or bring it up to date. Doing so twice changes nothing."""
         session = (job["owner"], job["client"], job["session"])

@@ -123,6 +123,11 @@ section = Section(
         Link("/layers", msg("Layers"), "M12 3l9 5-9 5-9-5zM3 12.5l9 5 9-5M3 17l9 5 9-5", "l"),
         Link("/inbox", msg("Inbox"), "M3 13l3-8h12l3 8v6H3zM3 13h5l1 3h6l1-3h5", "i"),
     ],
-    settings=[Link(_SETTINGS, msg("Distilling")), Link("/settings/folders", msg("Folders"))],
     cards=[Card("distilling", msg("Distilling"), "distill/card.html", _status)],
+)
+#: Its tabs stand after those of models, and its menu entries before.
+tabs = Section(
+    __package__,
+    APIRouter(),
+    settings=[Link(_SETTINGS, msg("Distilling")), Link("/settings/folders", msg("Folders"))],
 )

@@ -2,7 +2,6 @@
 contradict."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
 from agent_recall.features.distill.agenda import Agenda
 from agent_recall.features.distill.atoms import Atom
@@ -93,9 +92,7 @@ class Reconciler:
                 return
             known = self._heads(owner, self.known(owner, saved.project_id, saved.content), but=saved)
             changes = [Change(head, saved)]
-            if saved.origin != "distilled" and (
-                twin := next(filter(partial(_is_retold_by, saved), known), None)
-            ):
+            if twin := next((other for other in known if _retells(saved, other.memory)), None):
                 assert twin.memory
                 known.remove(twin)
                 inherited = {
@@ -151,7 +148,11 @@ class Reconciler:
                 continue  # The user's own word needs no approval.
             is_meant = old.chain_id == atom.target and relation(stance(old), stance(new)) is None
             is_meant = is_meant and bool(significant(old.content) & significant(new.content))
-            if repeats(said, stance_of(old.content)) or (is_meant and atom.action == "skip"):
+            if (
+                repeats(said, stance_of(old.content))
+                or _retells(old, new)
+                or (is_meant and atom.action == "skip")
+            ):
                 return self._store.amended(head, sources=_with_sources(old, new.sources))
             adds_to_it = repeats(stance_of(old.content), said) or (is_meant and atom.action == "merge")
             if (
@@ -238,10 +239,11 @@ def _is_first_draft(head: Head, new: Memory) -> bool:
     return bool(old and old.extractor == "rules" and (old.said_by, old.review) == (new.said_by, new.review))
 
 
-def _is_retold_by(saved: Memory, head: Head) -> bool:
+def _retells(saved: Memory, atom: Memory | None) -> bool:
     """An agent that is told to remember something saves it in its own words, beside what was distilled."""
-    atom = head.memory
-    if atom is None or not atom.extractor or not atom.is_current or relation(stance(atom), stance(saved)):
+    if saved.origin == "distilled" or not (atom and atom.extractor and atom.is_current):
+        return False
+    if relation(stance(atom), stance(saved)):
         return False
     terms = significant(atom.content)
     is_answer = saved.session_id is not None and saved.session_id == atom.session_id

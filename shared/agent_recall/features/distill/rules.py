@@ -11,6 +11,7 @@ from agent_recall.features.layers.topics import FIXES
 from agent_recall.features.memories.fields import Type
 from agent_recall.features.memories.trust import Hearsay
 from agent_recall.kernel.sentences import is_question, sentences, significant
+from agent_recall.kernel.terms import is_small_talk, query_terms
 
 _LONGEST = 400
 _FILLER = (
@@ -62,7 +63,8 @@ _KINDS: dict[Type, str] = {
     r"(?:uses?|using|mov(?:ed|ing)|replaced|dropped|upgraded|don't use|do not use|deploy|release|host)\b"
     r"|\bwe now \w|\blet'?s (?:use|go with|stick with|switch to|move to|standardi[sz]e)\b"
     r"|^decision\s*:|\bthe decision is\b"
-    r"|\b(?:from now on|going forward)\b|^our [\w -]{2,40} (?:is|are) (?!\w+ing\b|broken|down|slow|red)"
+    r"|\b(?:from now on|going forward)\b|^our [\w -]{2,40} (?:is|are) (?:now )?"
+    r"(?:(?-i:[A-Z`\d])\S*(?: \S+)?|npm|pnpm|yarn|bun|uv|pip|poetry|pytest|ruff|main)[.!]?$"
     r"|^the [\w -]{2,40} (?:is now (?!\w+ing\b|broken|down|fixed|green|red)|now uses|(?:has )?moved to)"
     r"|(?:我们|团队|项目)(?:现在|已经|都|统一|一直|不再|也)*(?:决定|选择|选用|采用|使用|用|改用|换成|改成|迁移|切换|从.{1,30}(?:迁移|切换|换|改))"
     r"|^决定|已经?(?:改用|换成|迁移到|切换到)|从现在(?:开始|起)|从今以后|以后[都请]|统一使?用",
@@ -127,17 +129,18 @@ def _own_sentences(text: str) -> list[str]:
 def _stated(turn: Turn, before: Sequence[Turn], hearsay: Hearsay) -> Iterator[Atom]:
     said, is_wanted = _own_sentences(turn.text), False
     for number, quote in enumerate(said):
+        if len(quote) > 3 * _LONGEST:
+            continue
         text = re.sub(_FILLER, "", quote.replace("’", "'"))
         bare = re.sub(_REMEMBER_AFTER, "", re.sub(_REMEMBER, "", text, count=1))
         is_asked = bare != text and not (
             is_question(text) and not re.match(r"(?i)c(?:an|ould) you remember that", text)
         )
-        if is_asked and not significant(
-            bare
-        ):  # "Remember this" points forwards after a colon, and else back.
+        # "Remember this" points forwards after a colon, and else back.
+        if is_asked and not query_terms(bare):
             is_wanted = quote.endswith((":", "："))
             yield from () if is_wanted else _pointed_at(turn, said[:number], before, hearsay)
-        elif len(quote) <= 3 * _LONGEST and (is_asked or is_wanted):
+        elif is_asked or is_wanted:
             yield _atom(bare.rstrip("?"), _kind(bare) or "fact", turn, quote)
         elif len(quote) <= _LONGEST and not is_question(text) and not re.search(_NOT_LASTING, text):
             corrects = re.match(_CORRECTS, text) or (
@@ -185,7 +188,9 @@ def _pointed_at(
     if telling := [sentence for sentence in earlier if significant(sentence) and not is_question(sentence)]:
         yield _atom(telling[-1][: 3 * _LONGEST], _kind(telling[-1]) or "fact", turn, telling[-1])
     elif last := next((other for other in reversed(before) if other.said_by != "tool"), None):
-        opening = (sentence for sentence in _own_sentences(last.text) if significant(sentence))
+        opening = (
+            sentence for sentence in _own_sentences(last.text) if not is_small_talk(query_terms(sentence))
+        )
         if text := " ".join(islice(opening, 2))[: 3 * _LONGEST]:
             atom = _atom(text, _kind(text) or "fact", last, text)
             atom.said_by = "tool" if last.said_by == "agent" and hearsay.is_echoed_in(text) else None

@@ -17,12 +17,18 @@ Relation = Literal["replaces", "contradicts"]
 _ONE_STATEMENT = 300
 _NAME = r"\s*(?:(?:the|only|just|using|plain|now)\s+)*([a-z][a-z0-9_+#@/-]*(?:\.[a-z0-9]+)*)"
 _MOVES = r"\b(?:mov|switch|migrat|chang|upgrad|transition|went|gone)\w*\b[^,;]{0,60}?"
+#: "Not Postgres enums" rejects enums, and not Postgres.
+_STANDS_ALONE = (
+    r"(?=$|[^\w\s-]|\s*[^\x00-\x7f]|\s+(?:\W|$|v?\d|(?:for|in|on|to|with|by|and|or|nor|as|at|from|instead|now"
+    r"|any\w*|here|every\w*|last|this|yesterday|today|over|so|but|when|please|again|going|install\w*)\b))"
+)
 _REJECTS = (
     rf"(?:{_MOVES}\b(?:from|off(?: of)?)|\b(?:instead of|rather than|not|dropped|ditched|abandoned"
     r"|avoid|no more"
     r"|replac(?:e|ed|ing)(?! by| with)|(?:prefer|chose|pick)\w*\b[^,;]{0,40}? over|used to use"
     r"|(?:no longer|never|don't|do not|not|stop|stopped|shouldn't|won't) (?:ever )?(?:use|using|run))\b"
-    rf"|从|把|不再使?用|不要再?使?用|别再?用|不使?用|而?不是|弃用|代替|替代|禁止使?用){_NAME}(?:\s*(?:or|nor|或)\s*([a-z][\w-]*))?"
+    rf"|从|把|不再使?用|不要再?使?用|别再?用|不使?用|而?不是|弃用|代替|替代|禁止使?用){_NAME}{_STANDS_ALONE}"
+    r"(?:\s*(?:or|nor|或)\s*([a-z][\w-]*))?"
 )
 _IS_OUT = r"\b([a-z][\w-]*) (?:is|was|has been) (?:no longer|replaced|deprecated|dropped|banned|forbidden)"
 _CHOOSES = (

@@ -170,15 +170,18 @@ class MemoryFilter(Narrowing):
 
     def admits(self, memory: Memory, now: str) -> bool:
         """Everything but the project, which takes a lookup."""
-        now = self.as_of or now
         return (
             (not self.origin or memory.origin in self.origin)
             and (not self.type or memory.type in self.type)
             and (not self.tags or bool(tag_labels(self.tags) & tag_labels(memory.tags)))
             and self.session_id in (None, memory.session_id)
             and (self.created_after or "") <= memory.created_at < (self.created_before or "~")
-            and (self.include_expired or not memory.has_expired(now))
-            and (self.include_superseded or (memory.superseded_at or "~") > now)
+            and (self.include_expired or not memory.has_expired(self.as_of or now))
+            and (
+                self.include_superseded
+                or not memory.superseded_at
+                or memory.superseded_at > (self.as_of or "~")
+            )
             and memory.review != "pending"
         )
 

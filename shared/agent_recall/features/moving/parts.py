@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
+from agent_recall.features.capture.service import CaptureService
 from agent_recall.features.faces.services import Services
 from agent_recall.features.memories.models import ImportedMemory, ImportRequest, Memory
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.memories.transfer import TransferService
+from agent_recall.features.memories.withheld import Mark
 from agent_recall.features.moving.models import Page, Part, Row
 from agent_recall.features.moving.sessions import SessionsPart
 from agent_recall.features.projects.models import PortableProject, Project, ProjectChange
@@ -157,6 +159,48 @@ class ForgottenPart:
         return [[digest(name)] if heads[name].is_tombstone else [] for name in names]
 
 
+class _MovedMark(Schema):
+    mark: Mark
+    project: PortableProject | None
+
+
+class WithheldPart:
+    """What is not to be distilled or summarised again here is not there either."""
+
+    def __init__(self, table: Table, projects: ProjectService, capture: CaptureService) -> None:
+        self._capture = capture
+        self._table = table
+        self._projects = projects
+
+    def page(self, scope: Scope, cursor: str) -> Page:
+        partition, size = f"WITHHELD#{scope.user_id}", _PAGE // 4
+        items = list(self._table.query(partition, upto=cursor or None, descending=True, limit=size + 1))
+        marks = [Mark.model_validate(item.data) for item in items[:size]]
+        projects = self._projects.by_ids(scope, (mark.project_id for mark in marks if mark.project_id))
+        rows = [
+            Row(
+                data=_MovedMark(mark=mark, project=projects.get(mark.project_id or "")),
+                hashes=[digest(mark.id)],
+            )
+            for mark in marks
+        ]
+        return Page(rows=rows, next=items[size].key.sk if items[size:] else None)
+
+    def take(self, scope: Scope, data: Sequence[Any]) -> Hashes:
+        items = []
+        for moved in TypeAdapter(list[_MovedMark]).validate_python(data):
+            home = self._projects.take_in(scope, moved.project).id if moved.project else None
+            items.append(moved.mark.model_copy(update={"project_id": home}).item(scope.user_id))
+        here = self._table.get_many(item.key for item in items)
+        later = (i for i in items if i.key not in here or here[i.key].data["upto"] < i.data["upto"])
+        self._table.batch(put={item.key: item for item in later}.values())
+        for item in (item for item in items if item.key not in here):
+            for session_id in item.data["sessions"]:
+                self._capture.revise_summaries(scope.user_id, session_id)
+        stored = self._table.get_many(item.key for item in items)
+        return [[digest(stored[item.key].data["id"])] if item.key in stored else [] for item in items]
+
+
 class _MovedResult(Schema):
     id: Id
     score: float | None = None
@@ -237,6 +281,7 @@ def all_parts(services: Services, table: Table) -> dict[str, Part]:
         "projects": ProjectsPart(projects),
         "memories": MemoriesPart(store, services[MemoryService], projects, services[TransferService]),
         "forgotten": ForgottenPart(store),
+        "withheld": WithheldPart(table, projects, services[CaptureService]),
         "sessions": SessionsPart(services, table),
         "recalls": RecallsPart(table, services[RecallLogger], projects),
     }

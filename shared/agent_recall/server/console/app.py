@@ -38,6 +38,7 @@ SECTIONS = (
     runners.section,
     rerank.section,
     models.section,
+    distill.tabs,
     projects.section,
     forgetting.section,
     settings.section,

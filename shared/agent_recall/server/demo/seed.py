@@ -11,6 +11,7 @@ from agent_recall.features.accounts.models import ProfileChange
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.capture.models import HookEvent
 from agent_recall.features.capture.service import CaptureService
+from agent_recall.features.distill.service import DistillService
 from agent_recall.features.faces.services import Services
 from agent_recall.features.history.intake import Intake, as_piece
 from agent_recall.features.history.portable import PortableSession, QuotaReport
@@ -44,8 +45,9 @@ def seed(services: Services) -> None:
     pieces = [as_piece(_session(story, clock, chance), clock.stamp()) for story in stories]
     services[Intake].take(scope, pieces)
     _remember(services, scope, sample["memories"], clock)
-    for story in (story for story in sample["sessions"] if "parent" not in story):
+    for story in (story for story in (*sample["remarks"], *sample["sessions"]) if "parent" not in story):
         _capture(services, replace(scope, client=story["source"]), story, clock)
+    services[DistillService].run_now(scope)
     for client, shares in (("claude-code", (38, 61)), ("codex", (12, 27))):
         windows = [
             {"minutes": minutes, "used_percent": used, "resets_at": clock.stamp(minutes * 25)}
