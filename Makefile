@@ -26,6 +26,8 @@ programs: .venv/.dev
 		opencode-ai@1.19.5 @mariozechner/pi-coding-agent@0.73.1 axe-core@4.14.1
 	test -d $(CONDA) || micromamba create --quiet --yes --prefix $(CONDA) --channel conda-forge \
 		opensearch=3.5.0 python=3.13
+	test -x $(CONDA)/bin/llama-server || micromamba install --quiet --yes --prefix $(CONDA) \
+		--channel conda-forge 'llama.cpp=9222=cpu*'
 	PATH="$$PATH:$(CONDA)/bin" $(BIN)/python -m layers.build arm64 x86_64
 
 pins: | $(UV)

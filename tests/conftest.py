@@ -20,6 +20,7 @@ pytest_plugins = [
     "tests.support.hosts",
     "tests.support.moto_tables",
     "tests.support.services",
+    "tests.support.small_model",
     "tests.support.unmocked",
 ]
 
@@ -50,11 +51,16 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):  # It inherits what its controller has set up.
         return
     os.environ.setdefault("HF_HOME", str(ROOT / ".cache" / "huggingface"))
-    for needed in (OnnxEmbedder(DEFAULT_MODEL), CrossEncoder(DEFAULT_RERANKER)):
+    small_model = config.pluginmanager.get_plugin("tests.support.small_model")
+    for name, fetch in (
+        (DEFAULT_MODEL, OnnxEmbedder(DEFAULT_MODEL).fetch),
+        (DEFAULT_RERANKER, CrossEncoder(DEFAULT_RERANKER).fetch),
+        (small_model.NAME, small_model.fetch),
+    ):
         try:
-            needed.fetch()
+            fetch()
         except Exception as error:
-            print(f"{needed.name} could not be fetched, so the tests that need it will skip: {error}")
+            print(f"{name} could not be fetched, so the tests that need it will skip: {error}")
     home = tempfile.mkdtemp(prefix="agent-recall-tests-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     for name in [name for name in os.environ if name.startswith(_THEIRS) or name.lower().endswith("_proxy")]:
