@@ -51,9 +51,9 @@ class Server:
         """The most memory that it has held, in MB. Linux only."""
         return _peak(self.pid)
 
-    def settle(self) -> None:
+    def settle(self, user: Client | None = None) -> None:
         while True:
-            status = self.client.request("GET", "/api/status")
+            status = (user or self.client).request("GET", "/api/status")
             if status["embedder"]["status"] == "failed":
                 raise SystemExit(status["embedder"]["detail"])
             is_loading = status["embedder"]["status"] == "loading"

@@ -1,12 +1,14 @@
-"""The public data sets as portable sessions and questions. Nothing that gives an answer away is kept."""
+"""The public data sets as portable sessions and questions. No session gives an answer away."""
 
+import csv
 import hashlib
 import json
 import lzma
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,9 @@ class Question:
     messages: frozenset[str] = frozenset()
     kind: str = ""
     asked_at: str | None = None
+    answer: str = ""
+    #: Of a multiple-choice question, whose answer is a letter.
+    options: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +72,13 @@ def longmemeval(folder: Path) -> Iterator[Haystack]:
             _date(entry["question_date"], layout),
         )
         stack.questions.append(
-            Question(entry["question"], gold, frozenset(), entry["question_type"], asked.isoformat())
+            Question(
+                entry["question"],
+                gold,
+                kind=entry["question_type"],
+                asked_at=asked.isoformat(),
+                answer=str(entry["answer"]),
+            )
         )
         yield stack
 
@@ -108,6 +119,43 @@ def cmrc2018(folder: Path) -> Iterator[Haystack]:
             Question(first.get("question") or first["query_text"], frozenset([stack.id_of(str(number))]))
         )
     yield stack
+
+
+def personamem(folder: Path, size: str = "32k") -> Iterator[Haystack]:
+    """Questions that are asked at the same point of a conversation share a haystack, which ends there."""
+    paths = [
+        folder / "personamem" / name for name in (f"questions_{size}.csv", f"shared_contexts_{size}.jsonl")
+    ]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise SystemExit(f"{missing[0]} is missing.")
+    with paths[1].open(encoding="utf-8-sig") as lines:
+        talks = {key: turns for line in lines if line.strip() for key, turns in json.loads(line).items()}
+    points = defaultdict[tuple[str, int], list[Question]](list)
+    with paths[0].open(encoding="utf-8-sig", newline="") as lines:
+        for row in csv.DictReader(lines):
+            points[row["shared_context_id"], int(row["end_index_in_shared_context"])].append(
+                Question(
+                    row["user_question_or_message"],
+                    frozenset(),
+                    kind=row["question_type"],
+                    answer=row["correct_answer"].strip("() ").lower(),
+                    options=row["all_options"],
+                )
+            )
+    for number, ((key, end), questions) in enumerate(points.items()):
+        stack, sessions = (
+            Haystack(f"personamem-{number}", questions=questions),
+            list[list[tuple[str, str, str]]](),
+        )
+        for position, turn in enumerate(talks[key][:end]):
+            # A system message opens each session, and says who the user is.
+            if turn["role"] == "system" or not sessions:
+                sessions.append([])
+            role = "assistant" if turn["role"] == "assistant" else "user"
+            sessions[-1].append((f"m{position}", role, turn["content"]))
+        for day, turns in enumerate(sessions):  # The set has an order, and no dates.
+            stack.add(str(day), datetime(2025, 1, 1, tzinfo=UTC) + timedelta(day), turns)
+        yield stack
 
 
 SETS = {"longmemeval": longmemeval, "locomo": locomo, "cmrc2018": cmrc2018}
