@@ -118,7 +118,7 @@ def notes(user: Client, stack: Haystack, question: Question) -> dict[str, str]:
         messages = sorted((m for key, m in said.items() if key in wanted), key=lambda m: m["at"])
         return [f"[{m['at'][:10]}] {m['role']}: {m['text'][:_MESSAGE_CHARACTERS]}" for m in messages]
 
-    parts = ([], quoted(plain), [reply["context"] for reply in given] + quoted(ours))
+    parts: tuple[list[str], ...] = ([], quoted(plain), [reply["context"] for reply in given] + quoted(ours))
     return {arm: "\n\n".join(filter(None, texts)) for arm, texts in zip(ARMS, parts, strict=True)}
 
 

@@ -75,7 +75,8 @@ class WorkTree:
         is_merged = is_merged and self._is_merged(str(branch), memory.get("commit") or "")
         stale = {path for path in known if files[path] != known[path]}
         is_news = is_merged or stale != set(memory.get("staleFiles") or ())
-        return {"chainId": memory["chainId"], "files": files, "merged": is_merged}, is_news
+        finding = {"chainId": memory["chainId"], "files": files, "merged": is_merged}
+        return finding, is_news and not memory.get("author")  # Only its owner's devices can mark a memory.
 
     def _named(self, text: str) -> dict[str, str]:
         files: dict[str, str] = {}

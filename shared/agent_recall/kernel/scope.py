@@ -10,6 +10,12 @@ from agent_recall.kernel.schema import Id, Name, Redacted, Schema, text
 
 Rights = Literal["read", "write", "all"]
 _RANK: dict[Rights, int] = {"read": 0, "write": 1, "all": 2}
+#: A team's agent stores things as a user does, under an id that starts like this.
+AGENT_PREFIX = "agent-"
+
+
+def is_agent(user_id: str) -> bool:
+    return user_id.startswith(AGENT_PREFIX)
 
 
 class Workspace(Schema):
@@ -64,6 +70,8 @@ class Scope:
         return _RANK[self.rights] >= _RANK[rights]
 
     def require(self, rights: Rights) -> None:
+        if not self.may(rights) and is_agent(self.user_id):
+            raise Forbidden("An agent's token reaches memory only. A person has to do this.")
         if not self.may(rights):
             raise Forbidden(
                 f"This token has '{self.rights}' rights, and this needs '{rights}'. "

@@ -21,6 +21,7 @@ from agent_recall.features.projects import routes as projects
 from agent_recall.features.recall import routes as recall
 from agent_recall.features.rerank import routes as rerank
 from agent_recall.features.runners import routes as runners
+from agent_recall.features.teams import routes as teams
 from agent_recall.server import checks, mcp, system
 from agent_recall.server.console.lazy import LazyConsole
 from agent_recall.server.errors import handle_errors
@@ -42,7 +43,19 @@ def create_app(services: Services, options: Options, listening_on: str = "127.0.
     app.state.services = complete(services)
     app.state.checks, app.state.mcp_url = checks.CHECKS, None
     # Routes are tried in order: those that agents wait for come first, and fixed paths before `/{id}`.
-    features = (recall, capture, history, memories, projects, accounts, runners, models, rerank, moving)
+    features = (
+        recall,
+        capture,
+        history,
+        teams,
+        memories,
+        projects,
+        accounts,
+        runners,
+        models,
+        rerank,
+        moving,
+    )
     for face in (*features, layers, distill, forgetting, preferences, mcp, system, checks):
         app.include_router(face.router)
     app.router.default = LazyConsole(app)

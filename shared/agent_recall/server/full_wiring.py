@@ -3,6 +3,8 @@
 from functools import partial
 
 from agent_recall.backends.models.providers import connect
+from agent_recall.features.access.audit import AuditLog
+from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.capture.service import CaptureService
@@ -18,6 +20,7 @@ from agent_recall.features.distill.upkeep import Upkeep
 from agent_recall.features.distill.work import Kind, Work
 from agent_recall.features.distill.worker import Handler, Worker
 from agent_recall.features.faces.services import Services
+from agent_recall.features.forgetting.accounts import AccountEraser
 from agent_recall.features.forgetting.purge import Purger
 from agent_recall.features.forgetting.receipts import Receipts
 from agent_recall.features.forgetting.removing import Remover
@@ -41,6 +44,8 @@ from agent_recall.features.layers.service import LayerService
 from agent_recall.features.memories.erasing import Eraser
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.sessions import SessionService
+from agent_recall.features.memories.shared import SharedMemories
+from agent_recall.features.memories.stamping import Stamper
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.models.service import ModelService
 from agent_recall.features.moving.parts import all_parts
@@ -53,6 +58,12 @@ from agent_recall.features.recall.search import MemorySearch, QuickSearch
 from agent_recall.features.recall.service import RecallService
 from agent_recall.features.rerank.service import RerankService
 from agent_recall.features.runners.service import RunnerService
+from agent_recall.features.teams.agents import AgentService
+from agent_recall.features.teams.assets import AssetService
+from agent_recall.features.teams.holdings import ChatHolder, MemoryHolder
+from agent_recall.features.teams.people import PeopleService
+from agent_recall.features.teams.service import TeamService
+from agent_recall.features.teams.shares import ShareService
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.chat import Endpoint
@@ -63,7 +74,7 @@ from agent_recall.server.wiring import Ports
 def complete(services: Services) -> Services:
     """A second call changes nothing."""
     if MovingService not in services:
-        for add in (_add_models, _add_history, _add_distilling, _add_forgetting):
+        for add in (_add_models, _add_history, _add_distilling, _add_forgetting, _add_teams):
             add(services)
         services.add(PreferenceService(services[Ports].table))
         services.add(MovingService(all_parts(services, services[Ports].table)))
@@ -118,7 +129,7 @@ def _add_history(services: Services) -> None:
 def _add_distilling(services: Services) -> None:
     table, clock, agenda = services[Ports].table, services[Ports].clock, services[Agenda]
     store, history, projects = services[MemoryStore], services[HistoryStore], services[ProjectService]
-    models, settings = services[ModelService], SettingStore(table)
+    models, settings = services[ModelService], SettingStore(table, services[Rosters])
     reconciler = Reconciler(store, services[QuickSearch], projects, agenda, clock)
     reader = Reader(
         table, Conversations(table, store, history), reconciler, projects, models, settings, clock
@@ -150,7 +161,7 @@ def _add_forgetting(services: Services) -> None:
     memories, sessions, projects = services[MemoryService], services[SessionService], services[ProjectService]
     transcripts, history, layers = services[HistoryStore], services[HistoryService], services[LayerService]
     remover = Remover(store, layers, services[Indexer], [ports.index.scrub, ports.blobs.scrub, table.scrub])
-    receipts = Receipts(table, store, transcripts, services[Indexer], clock)
+    receipts = Receipts(table, store, transcripts, services[Indexer], services[AuditLog], clock)
     forgetter = Forgetter(
         table,
         store,
@@ -168,6 +179,10 @@ def _add_forgetting(services: Services) -> None:
     in_history = TranscriptPurge(table, ports.blobs, transcripts, clock)
     review = ReviewService(table, store, memories, services[Reconciler], agenda, forgetter)
     services.add(forgetter, Eraser)
+    accounts = AccountEraser(
+        table, store, services[Deletion], services[TokenService], remover, receipts, clock
+    )
+    services[Worker].handlers["erase"] = accounts.erase
     for service in (
         forgetter,
         receipts,
@@ -177,5 +192,25 @@ def _add_forgetting(services: Services) -> None:
         DistillService(
             table, agenda, services[Worker], services[SettingStore], review, memories, services[ModelService]
         ),
+    ):
+        services.add(service)
+
+
+def _add_teams(services: Services) -> None:
+    table, clock, agenda = services[Ports].table, services[Ports].clock, services[Agenda]
+    accounts, tokens = services[AccountService], services[TokenService]
+    rosters, audit = services[Rosters], services[AuditLog]
+    store, memories, shared = services[MemoryStore], services[MemoryService], services[SharedMemories]
+    teams = TeamService(rosters, accounts, tokens, agenda, audit, clock)
+    of_memories = (memories, shared, services[ReviewService], services[Eraser])
+    agents = AgentService(teams, rosters, (accounts, tokens), of_memories, agenda, audit, clock)
+    holder = MemoryHolder(table, (store, memories, shared, services[Stamper]), services[Indexer], clock)
+    services[Worker].handlers["sharing"] = holder.review
+    for service in (
+        teams,
+        agents,
+        PeopleService(table, (accounts, tokens), (rosters, teams, agents), agenda, audit, clock),
+        AssetService(table, [ChatHolder(rosters, clock), holder], rosters, accounts, audit),
+        ShareService(table, (store, memories, shared, holder), accounts, rosters, audit, clock),
     ):
         services.add(service)

@@ -23,7 +23,7 @@ from agent_recall.server.admission import (
 )
 from agent_recall.server.errors import error_response
 
-_OPEN_ROUTES = {"/api/auth/login", "/api/auth/logout", "/api/auth/register"}
+_OPEN_ROUTES = {"/api/auth/login", "/api/auth/logout", "/api/auth/register", "/api/auth/join"}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 

@@ -17,6 +17,7 @@ from agent_recall.features.layers.tools import tools as layer_tools
 from agent_recall.features.memories.fields import ProjectName
 from agent_recall.features.memories.tools import tools as memory_tools
 from agent_recall.features.recall.tools import tools as recall_tools
+from agent_recall.features.teams.tools import tools as team_tools
 from agent_recall.kernel.errors import AppError
 from agent_recall.kernel.schema import Id, Schema
 from agent_recall.kernel.wire import tool_result
@@ -24,7 +25,7 @@ from agent_recall.kernel.wire import tool_result
 if TYPE_CHECKING:
     from mcp.server.lowlevel import Server
 
-TOOLS = ToolSet([memory_tools, recall_tools, layer_tools, history_tools])
+TOOLS = ToolSet([memory_tools, recall_tools, layer_tools, history_tools, team_tools])
 _ABOUT_PROJECTS = (
     "Pass `project`, the repository's name, when you save and search. "
     "A memory with no project is personal and applies everywhere."

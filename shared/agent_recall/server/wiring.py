@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from agent_recall.features.access.audit import AuditLog
+from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.capture.intake import EVENT
@@ -20,7 +22,9 @@ from agent_recall.features.layers.service import LayerService
 from agent_recall.features.memories.git import GitService
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.sessions import SessionService
+from agent_recall.features.memories.shared import SharedMemories
 from agent_recall.features.memories.source import MemorySource
+from agent_recall.features.memories.stamping import Stamper
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.memories.transfer import TransferService
 from agent_recall.features.projects.service import ProjectService
@@ -69,8 +73,12 @@ def build_services(ports: Ports, options: Options) -> Services:
     accounts = AccountService(table, clock, open_signup=options.signup)
     projects = ProjectService(table, clock)
     agenda = Agenda(table, clock, options.idle_seconds)
-    store = MemoryStore(table, ports.blobs, clock, agenda.follow)
-    memories = MemoryService(table, store, projects, clock)
+    projects.listeners.append(agenda.review_sharing)
+    rosters, audit = Rosters(table, accounts), AuditLog(table, clock)
+    stamper = Stamper(table, projects, rosters, clock)
+    store = MemoryStore(table, ports.blobs, clock, agenda.follow, stamper.stamp)
+    shared = SharedMemories(table, store, rosters, stamper, audit)
+    memories = MemoryService(table, store, projects, shared, audit, clock)
     history = HistoryStore(table, ports.blobs)
     deletion = Deletion(table, ports.blobs, history, clock)
     sources: list[Source] = [MemorySource(store), HistorySource(history)]
@@ -78,17 +86,17 @@ def build_services(ports: Ports, options: Options) -> Services:
         table, ports.index, ports.embedder, sources, accounts.user_ids, ports.wake_indexer, ports.make_terms
     )
     retriever = Retriever(ports.index, indexer, ports.embedder, ports.standby)
-    search = MemorySearch(store, retriever, clock)
+    search = MemorySearch(store, shared, retriever, clock)
     quick_search = (
-        MemorySearch(store, Retriever(ports.standby, indexer, ports.embedder), clock)
+        MemorySearch(store, shared, Retriever(ports.standby, indexer, ports.embedder), clock)
         if ports.standby
         else search
     )
-    logger = RecallLogger(table, memories, clock)
+    logger = RecallLogger(table, memories, audit, clock)
     layers, git = LayerService(table, store, memories, projects, clock), GitService(table, store, projects)
-    briefing = Briefing(store, layers, clock)
+    briefing = Briefing(store, shared, layers, clock)
     contexts = ContextService(
-        table, store, quick_search, search, briefing, git, memories, projects, logger, clock
+        table, store, shared, quick_search, search, briefing, git, memories, projects, logger, clock
     )
     capture = CaptureService(
         table,
@@ -101,14 +109,18 @@ def build_services(ports: Ports, options: Options) -> Services:
         contexts.given_to,
         history.undone_texts,
     )
-    transfer = TransferService(store, memories, projects, indexer, clock)
+    transfer = TransferService(store, memories, projects, indexer, audit, clock)
     flows = Flows({SUMMARISE: [capture.summarise]})
     services = Services(
         ports,
         accounts,
         TokenService(table, clock),
         projects,
+        rosters,
+        audit,
+        stamper,
         store,
+        shared,
         memories,
         SessionService(table, store, memories, projects),
         history,

@@ -111,9 +111,11 @@ class KeywordIndex:
         total = searcher.num_docs
         if total < _LARGE:
             return 0
-        sizes = (
-            sum(searcher.doc_freq("labels", label) for label in islice(group, 30)) for group in where.groups
-        )
+        counts = [
+            [searcher.doc_freq("labels", label) for label in islice(group, 30)] for group in where.groups
+        ]
+        # The first group says who may see a document, and one document may have several of its labels.
+        sizes = [*map(max, counts[:1]), *map(sum, counts[1:])]
         outside = sum(max(total - size, 0) for size in sizes)
         return total - outside if outside < total * _OUTSIDE else 0
 

@@ -80,11 +80,6 @@ def make_link(scope: CallerScope, accounts: Accounts, request: Request) -> SignI
     return SignInLink(url=f"{request.state.base_url}/login/link?code={accounts.link_code(scope)}")
 
 
-@router.post("/api/admin/users", status_code=201)
-def add_user(registration: Registration, scope: CallerScope, accounts: Accounts) -> OneUser:
-    return OneUser(user=accounts.add_user(scope, registration))
-
-
 @router.post("/api/tokens", status_code=201)
 def create_token(draft: TokenDraft, scope: CallerScope, tokens: Tokens) -> IssuedToken:
     """The secret is shown here, and never again."""

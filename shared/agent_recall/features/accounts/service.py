@@ -1,7 +1,7 @@
 """Users, and the ways in which a person signs in."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 OWNER_EMAIL = "owner@localhost"
 SIGN_IN_SECONDS = 30 * DAY
-LINK_SECONDS = 30 * MINUTE
+LINK_SECONDS, RESET_SECONDS = 30 * MINUTE, DAY
 _GUESSES, _GUESS_WINDOW = 10, 10 * MINUTE
 _OWNER = Key("SYSTEM", "OWNER")
 
@@ -60,11 +60,42 @@ class AccountService:
                 "Sign-up is off. Ask this server's owner for an account; "
                 "the owner can also start it with AGENT_RECALL_SIGNUP=on."
             )
-        return self._add_member(registration)
+        return self.enrol(registration)
 
-    def add_user(self, scope: Scope, registration: Registration) -> User:
-        self.require_admin(scope)
-        return self._add_member(registration)
+    def enrol(self, registration: Registration, *more: Write) -> User:
+        """For a caller that has checked the right to."""
+        name = registration.display_name or registration.email.partition("@")[0]
+        user = self._new_user(registration.email, name, is_admin=False)
+        self._create(user, _hasher().hash(registration.password), *more)
+        return user
+
+    def agent_writes(self, agent_id: str, name: str) -> list[Write]:
+        """An agent has a profile, and no way to sign in."""
+        user = self._new_user("", name, is_admin=False).model_copy(update={"id": agent_id})
+        profile = Item(_profile_key(agent_id), user.model_dump(by_alias=False))
+        return [Put(profile), Put(Item(Key("USERS", agent_id)))]
+
+    def close(self, user_id: str, *more: Write) -> None:
+        """From now on the user cannot sign in, and nobody reads what they shared."""
+
+        def attempt() -> None:
+            profile = self._table.get(_profile_key(user_id))
+            address = profile.data["email"] if profile else None
+            self._table.transact(
+                Delete(_profile_key(user_id), if_rev=profile.rev if profile else None),
+                *([Delete(_email_key(address))] if address else []),
+                *more,
+            )
+
+        until_settled(attempt)
+
+    def set_admin(self, user_id: str, *more: Write, is_admin: bool) -> None:
+        self._amend(user_id, {"is_admin": is_admin}, *more)
+
+    def set_password(self, user_id: str, password: str | None, *more: Write) -> None:
+        """It ends every sign-in, and every link that was made before. With None, no password works."""
+        hashed = _hasher().hash(password) if password else None
+        self._amend(user_id, {"password_hash": hashed, "generation": new_id()}, *more)
 
     def require_admin(self, scope: Scope) -> None:
         scope.require("all")
@@ -73,6 +104,18 @@ class AccountService:
 
     def user(self, scope: Scope) -> User:
         return User.model_validate(self._profile(scope.user_id).data)
+
+    def users(self, ids: Iterable[str]) -> dict[str, User]:
+        """Agents too. Those that were removed are left out."""
+        profiles = self._table.get_many(map(_profile_key, set(ids))).values()
+        return {profile.data["id"]: User.model_validate(profile.data) for profile in profiles}
+
+    def named(self, name: str) -> User | None:
+        """A person, by email address or id."""
+        entry = self._table.get(_email_key(name.strip().lower()))
+        user_id = entry.data["user"] if entry else name
+        found = self.users([user_id]).get(user_id) if len(user_id) <= 128 else None
+        return found if found and found.email else None
 
     def user_ids(self) -> Iterator[str]:
         """For upkeep, which works through the users one by one."""
@@ -127,9 +170,7 @@ class AccountService:
 
     def scope_of_cookie(self, cookie: str) -> Scope | None:
         item = self._table.get(secret_key(cookie, "SIGNIN"))
-        if item and item.data["generation"] == self._profile(item.data["user"]).data.get("generation"):
-            return Scope(item.data["user"])
-        return None
+        return Scope(item.data["user"]) if item and self._is_current(item) else None
 
     def link_code(self, scope: Scope) -> str:
         scope.require("all")
@@ -137,11 +178,30 @@ class AccountService:
 
     def use_link(self, code: str) -> str:
         """Return the id of the link's user. A link works once."""
-        if item := self._table.get(secret_key(code, "LINK")):
+        if (item := self._table.get(secret_key(code, "LINK"))) and self._is_current(item):
             with suppress(ConditionFailed):
                 self._table.transact(Delete(item.key, if_rev=item.rev))
                 return str(item.data["user"])
         raise Unauthorized("This link has been used or is too old. Get a new one with: agent-recall open")
+
+    def reset_code(self, user_id: str) -> str:
+        return self._issue(user_id, "RESET", RESET_SECONDS)
+
+    def reset_of(self, code: str) -> Item | None:
+        """It holds until the password is set."""
+        item = self._table.get(secret_key(code, "RESET"))
+        return item if item and self._is_current(item) else None
+
+    def _is_current(self, secret: Item) -> bool:
+        profile = self._table.get(_profile_key(secret.data["user"]))
+        return profile is not None and secret.data["generation"] == profile.data.get("generation")
+
+    def _amend(self, user_id: str, fields: dict[str, object], *more: Write) -> None:
+        def attempt() -> None:
+            profile = self._profile(user_id)
+            self._table.transact(Put.over(profile, Item(profile.key, {**profile.data, **fields})), *more)
+
+        until_settled(attempt)
 
     def _issue(self, user_id: str, kind: str, lifetime: float) -> str:
         secret = secrets.token_urlsafe(32)
@@ -160,12 +220,6 @@ class AccountService:
         return User(
             id=new_id(), email=email, display_name=name, is_admin=is_admin, created_at=self._clock.stamp()
         )
-
-    def _add_member(self, registration: Registration) -> User:
-        name = registration.display_name or registration.email.partition("@")[0]
-        user = self._new_user(registration.email, name, is_admin=False)
-        self._create(user, _hasher().hash(registration.password))
-        return user
 
     def _create(self, user: User, password_hash: str | None, *more: Write) -> None:
         try:

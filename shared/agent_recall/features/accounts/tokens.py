@@ -82,6 +82,12 @@ class TokenService:
         kind: Kind = "TOKEN" if self._table.get(_key(scope, "TOKEN", token_id)) else "CLIENT"
         self.revoke(replace(scope, rights="all"), token_id, kind)
 
+    def revoke_all(self, user_id: str) -> None:
+        kinds: tuple[Kind, ...] = ("TOKEN", "CLIENT")
+        for kind in kinds:
+            for token in (token for token in self.list(Scope(user_id), kind) if not token.revoked_at):
+                self.revoke(Scope(user_id), token.id, kind)
+
     def scope_of(self, secret: str) -> Scope:
         return scope_of_token(self._table, self._clock, secret)
 

@@ -40,10 +40,10 @@ class CaptureService:
         projects: ProjectService,
         clock: Clock,
         idle_seconds: float,
-        given_to: Callable[[Scope], list[str]],
+        given_to: Callable[[Scope], list[Memory]],
         undone_in: Callable[[str, str, str], set[str]],
     ) -> None:
-        """`given_to` names the chains that were injected into a session, and `undone_in` what its transcript
+        """`given_to` gives what was injected into a session, and `undone_in` what its transcript
         shows as rolled back."""
         self._undone_in = undone_in
         self._given_to = given_to
@@ -156,18 +156,17 @@ class CaptureService:
         # A session that moved between projects is told under the one that it began in, and only that part.
         project_id = next((memory.project_id for memory in observations if memory.project_id), None)
         observations = [memory for memory in observations if memory.project_id in (project_id, None)]
-        given = self._store.latest(owner, self._given_to(Scope(owner, client=client, session_id=session_id)))
+        given = self._given_to(Scope(owner, client=client, session_id=session_id))
         # What was distilled from this session may stay: when that changes, the summary is written anew.
-        saved = (memory for memory in members if memory.origin != "distilled")
-        known = (memory for memory in (*saved, *given) if memory.origin not in ("hook", "summary"))
+        saved = (memory for memory in members if memory.origin not in ("distilled", "hook", "summary"))
+        known = [old for memory in saved for old in self._store.versions(owner, memory)]
+        known += (memory for memory in given if memory.origin not in ("hook", "summary"))
         undone = self._undone_in(owner, client or "", session_id)
         undone_turns = {memory.turn_id for memory in observations if memory.content in undone} - {None}
         standing = [m for m in observations if m.content not in undone and m.turn_id not in undone_turns]
         homes = self._projects.by_ids(Scope(owner), filter(None, [project_id])).values()
         withheld = Withheld.load(self._table, owner, (name for project in homes for name in project.ids))
-        content = summarise(
-            standing, [old for memory in known for old in self._store.versions(owner, memory)], withheld
-        )
+        content = summarise(standing, known, withheld)
         if head.memory and not content and len(standing) < len(observations):
             content = "What was said in this session has been undone."
         if content == (head.memory.content if head.memory else ""):

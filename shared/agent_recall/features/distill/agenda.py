@@ -57,6 +57,11 @@ class Agenda:
         for lane in {work.lane for work in works}:
             self.ring(owner, lane)
 
+    def review_sharing(self, owner: str) -> None:
+        """Their teams or projects have changed, which what they share must follow."""
+        if any(self._table.query(f"OWNED#{owner}", limit=1)):
+            self.add(owner, [Work(kind="sharing", name="all")])
+
     def withholding(self, owner: str, memory: Memory, mark: Mark) -> list[Write]:
         """Summaries that hold what it said are written anew."""
         work = Work(kind="summaries", name=memory.chain_id)

@@ -57,7 +57,9 @@ class Reader:
         """Return the pieces for a model, if there is one."""
         everything, settings = self._conversations.turns(owner, work), self._settings.get(owner)
         unread, standing = self._unread(owner, work, everything), self._repeats.standing(owner, everything)
-        asks_model = work.use_model and settings.use_model and self._models.is_configured(Scope(owner))
+        asks_model = (
+            work.use_model and settings.use_model and self._models.is_configured(self._settings.payer(owner))
+        )
         pieces: list[Work] = []
         for project_id in dict.fromkeys(turn.project_id for turn in unread if not turn.is_background):
             turns = [turn for turn in unread if turn.project_id == project_id]
@@ -80,9 +82,9 @@ class Reader:
             return []
         known = self._known(owner, work.project_id, turns)
         answer = self._models.complete(
-            Scope(owner),
+            self._settings.payer(owner),
             "distill",
-            prompts.system("extract", settings.extract_prompt),
+            prompts.system("extract", self._settings.prompt(owner, "extract")),
             prompts.conversation(turns, known),
             max_tokens=settings.answer_tokens,
             seconds=settings.seconds,
@@ -130,7 +132,9 @@ class Reader:
         """A session is distilled once, so a transcript is read only where its hooks were not."""
         seen = self._table.get(_hooks_key(owner, work)) if work.transcript else None
         if seen is None or (
-            work.use_model and not seen.data["by_model"] and self._models.is_configured(Scope(owner))
+            work.use_model
+            and not seen.data["by_model"]
+            and self._models.is_configured(self._settings.payer(owner))
         ):
             return turns
         first, last = seen.data["first"] - _SKEW_SECONDS, seen.data["last"] + _SKEW_SECONDS
@@ -141,7 +145,9 @@ class Reader:
         if times and work.session_id and not work.transcript:
             seen = self._table.get(_hooks_key(owner, work))
             times += [seen.data["first"], seen.data["last"]] if seen else []
-            by_model = self._settings.get(owner).use_model and self._models.is_configured(Scope(owner))
+            by_model = self._settings.get(owner).use_model and self._models.is_configured(
+                self._settings.payer(owner)
+            )
             data = {
                 "first": min(times),
                 "last": max(times),

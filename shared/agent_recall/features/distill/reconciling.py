@@ -92,7 +92,8 @@ class Reconciler:
                 return
             known = self._heads(owner, self.known(owner, saved.project_id, saved.content), but=saved)
             changes = [Change(head, saved)]
-            if twin := next((other for other in known if _retells(saved, other.memory)), None):
+            unshared = (other for other in known if other.memory and not other.memory.is_shared)
+            if twin := next((other for other in unshared if _retells(saved, other.memory)), None):
                 assert twin.memory
                 known.remove(twin)
                 inherited = {
@@ -159,6 +160,7 @@ class Reconciler:
                 adds_to_it
                 and old.extractor
                 and old.is_current
+                and not old.is_shared  # Others would read what has been said in private since.
                 and (old.said_by, None) == (new.said_by, new.review)
             ):
                 return self._reworded(head, new, created_at=max(old.created_at, new.created_at))
@@ -236,7 +238,8 @@ def _changed_at(successor: Memory, old: Memory) -> str:
 def _is_first_draft(head: Head, new: Memory) -> bool:
     """The rules have read the same words before the model, which may put them better."""
     old = head.memory
-    return bool(old and old.extractor == "rules" and (old.said_by, old.review) == (new.said_by, new.review))
+    is_draft = old and old.extractor == "rules" and not old.is_shared
+    return bool(old and is_draft and (old.said_by, old.review) == (new.said_by, new.review))
 
 
 def _retells(saved: Memory, atom: Memory | None) -> bool:

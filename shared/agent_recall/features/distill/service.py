@@ -95,6 +95,7 @@ class DistillService:
     def settings(self, scope: Scope) -> SettingsReply:
         scope.require("all")
         defaults = {str(purpose): text for purpose, text in GUIDANCE.items()}
+        defaults |= self._settings.team_prompts(scope.user_id)
         return SettingsReply(**dict(self._settings.get(scope.user_id)), default_prompts=defaults)
 
     def configure(self, scope: Scope, change: Settings) -> SettingsReply:

@@ -16,7 +16,6 @@ from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.memories.trust import is_directive
 from agent_recall.features.models.service import ModelService
 from agent_recall.kernel.ids import digest
-from agent_recall.kernel.scope import Scope
 
 #: A model writes a page anew once so many of its memories are new to it.
 _ENOUGH_NEW = 4
@@ -80,7 +79,11 @@ class Upkeep:
 
     def pages(self, owner: str, work: Work) -> list[Work]:
         pages, settings = self._layers.build(owner, work.name), self._settings.get(owner)
-        if not (settings.enabled and settings.use_model and self._models.is_configured(Scope(owner))):
+        if not (
+            settings.enabled
+            and settings.use_model
+            and self._models.is_configured(self._settings.payer(owner))
+        ):
             return []
         return [
             Work(kind="condense", name=digest(home, page.topic), project_id=home, topic=digest(page.topic))
@@ -96,13 +99,10 @@ class Upkeep:
         # Noted first: a page on which a model fails must not be offered again at every change.
         self._layers.condense(owner, home, page, page.lines)
         if len(memories) >= _ENOUGH_NEW:
-            system = (
-                prompts.system("persona", settings.persona_prompt)
-                if home == PERSONAL
-                else prompts.system("scenario", settings.scenario_prompt)
-            )
+            purpose: prompts.Purpose = "persona" if home == PERSONAL else "scenario"
+            system = prompts.system(purpose, self._settings.prompt(owner, purpose))
             answer = self._models.complete(
-                Scope(owner),
+                self._settings.payer(owner),
                 "distill-pages",
                 system,
                 prompts.notes(page.topic, memories),

@@ -9,7 +9,19 @@ from agent_recall.kernel.schema import Schema
 #: Work that needs no model has a lane of its own, so that a slow model holds none of it up.
 Lane = Literal["rules", "model"]
 LANES: tuple[Lane, ...] = ("rules", "model")
-Kind = Literal["check", "undone", "summaries", "new", "rules", "history", "pages", "extract", "condense"]
+Kind = Literal[
+    "check",
+    "undone",
+    "summaries",
+    "new",
+    "rules",
+    "history",
+    "pages",
+    "extract",
+    "condense",
+    "sharing",
+    "erase",
+]
 #: Of a tool's output, so many characters are read: the rest is most of a session, and says the least.
 TOOL_CHARACTERS = 800
 
@@ -64,6 +76,8 @@ class Work(Schema):
         """
         live = ["check", "undone", "summaries", "new", "rules", "extract", "history"]
         imported = {"new": 10, "rules": 11, "extract": 12}
+        if self.kind in ("erase", "sharing"):
+            return 0
         if self.transcript and self.kind in imported:
             return imported[self.kind]
         return live.index(self.kind) if self.kind in live else 20

@@ -44,7 +44,7 @@ class Worker:
     ) -> None:
         self._table = table
         self._agenda = agenda
-        self._handlers = handlers
+        self.handlers = dict(handlers)
         self._models = models
         self._settings = settings
         self._clock = clock
@@ -84,7 +84,7 @@ class Worker:
     def _run(self, owner: str, item: Item) -> None:
         work = work_of(item)
         try:
-            self._agenda.add(owner, self._handlers[work.kind](owner, work))
+            self._agenda.add(owner, self.handlers[work.kind](owner, work))
         except Unavailable:
             raise
         except Exception as error:
@@ -95,7 +95,9 @@ class Worker:
     def _ask(self, owner: str, item: Item, hold: Hold | None) -> None:
         """An attempt is counted before it is made, so that one which ends with the server counts too."""
         work = work_of(item)
-        if not (self._settings.get(owner).use_model and self._models.is_configured(Scope(owner))):
+        if not (
+            self._settings.get(owner).use_model and self._models.is_configured(self._settings.payer(owner))
+        ):
             return self._table.transact(Delete(item.key), Delete(hold_key(owner)))  # The rules have read it.
         if work.attempts >= MAX_ATTEMPTS:
             return self._failed(
@@ -105,7 +107,7 @@ class Worker:
         counted.due = self._next_try(counted)
         self._table.transact(Put.over(item, Item(item.key, self._agenda.item(owner, counted).data)))
         try:
-            self._handlers[work.kind](owner, work)
+            self.handlers[work.kind](owner, work)
         except Exception as error:
             if holding := _holding(error):
                 return self._hold(owner, item, work, holding, hold)

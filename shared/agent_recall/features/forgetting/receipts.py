@@ -1,13 +1,16 @@
 """Receipts, and checking one against the store."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.forgetting.models import Verification
 from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.memories.erasing import Receipt
+from agent_recall.features.memories.models import Memory
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.kernel.clock import DAY, HOUR, Clock
 from agent_recall.kernel.errors import NotFound
@@ -27,12 +30,27 @@ class Tally:
     chains: list[str] = field(default_factory=list)
     transcripts: list[str] = field(default_factory=list)
     is_trial: bool = False
+    #: What was removed of what each team could read.
+    of_teams: dict[str, list[str]] = field(default_factory=dict)
+
+    def note(self, removed: Iterable[Memory]) -> None:
+        for memory in removed:
+            self.chains.append(memory.chain_id)
+            if memory.team_log:
+                self.of_teams.setdefault(memory.team_log, []).append(memory.chain_id)
 
 
 class Receipts:
     def __init__(
-        self, table: Table, store: MemoryStore, history: HistoryStore, indexer: Indexer, clock: Clock
+        self,
+        table: Table,
+        store: MemoryStore,
+        history: HistoryStore,
+        indexer: Indexer,
+        audit: AuditLog,
+        clock: Clock,
     ) -> None:
+        self._audit = audit
         self._table = table
         self._store = store
         self._history = history
@@ -59,6 +77,8 @@ class Receipts:
         until = self._clock.seconds() + (HOUR if tally.is_trial else 365 * DAY)
         data = tally.receipt.model_dump(by_alias=False) | named
         self._table.batch(put=[Item(_key(scope, tally.receipt.id, tally.is_trial), data, expires=until)])
+        if not tally.is_trial:
+            self._record(scope, tally)
         return tally.receipt
 
     def latest(self, scope: Scope, limit: int) -> list[Receipt]:
@@ -79,6 +99,14 @@ class Receipts:
         pending = sum(tally.receipt.kind == "purge" or ref.id.partition("~")[0] in named for ref in waiting)
         is_gone = tally.receipt.is_complete and not stored and not pending
         return Verification(receipt=tally.receipt, stored=stored, pending_index=pending, verified=is_gone)
+
+    def _record(self, scope: Scope, tally: Tally) -> None:
+        receipt = tally.receipt
+        for team_id, chains in tally.of_teams.items():
+            self._audit.record(scope, "asset.delete", team_id, assetIds=chains[:_CHECKED], teamId=team_id)
+        if receipt.is_complete:
+            action = "memory.purge" if receipt.kind == "purge" else f"{receipt.kind}.delete"
+            self._audit.record(scope, action, receiptId=receipt.id, assetIds=tally.chains[:10])
 
 
 def _key(scope: Scope, name: str, is_trial: bool) -> Key:

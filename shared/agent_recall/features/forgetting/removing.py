@@ -33,7 +33,7 @@ class Remover:
             counts.observations += memory.origin == "hook"
             counts.memories += memory.origin != "hook"
             counts.versions += memory.version * (memory.origin != "hook")
-        tally.chains += (memory.chain_id for memory in removed)
+        tally.note(removed)
         return removed
 
     def withdraw(
@@ -41,7 +41,7 @@ class Remover:
     ) -> list[Memory]:
         removed = withdraw(self._store, owner, self._store.citing(owner, session_id), is_gone)
         tally.receipt.removed.derived += len(removed)
-        tally.chains += (memory.chain_id for memory in removed)
+        tally.note(removed)
         return removed
 
     def rebuild_pages(self, owner: str, removed: Iterable[Memory]) -> None:

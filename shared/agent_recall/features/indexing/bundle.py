@@ -89,7 +89,7 @@ class BundleStore:
     def __init__(self, table: Table, blobs: Blobs) -> None:
         self._table = table
         self._blobs = blobs
-        self._read = lru_cache(maxsize=12)(self._fetch)
+        self._read = lru_cache(maxsize=26)(self._fetch)
 
     def read(self, item: Item | None) -> Bundle:
         """The result is shared, and must not be changed."""

@@ -5,6 +5,9 @@ from agent_recall.kernel.terms import spaced_terms
 from agent_recall.ports.embedder import Vector
 from agent_recall.ports.search import Document, Spaced
 
+#: Others know a project under an id of their own, so what is shared is found by its place.
+SHARED, PLACE = "shared:", "place:"
+ANY_PLACE = f"{PLACE}any"
 _SPAN = "~"
 #: Other kinds have ids that users can choose, and that could look like a span.
 _SPANNED = "history"
@@ -61,8 +64,20 @@ class Ref(NamedTuple):
 
 
 def shelf(owner: str, kind: str) -> str:
-    """The label that every document has, and every search must ask for."""
+    """The label that every document has.
+
+    A search must ask for it, or for shared labels, in its first group.
+    """
     return f"{owner}/{kind}"
+
+
+def shared_label(circle: str, who: str = "") -> str:
+    """Lets others than its owner find a document. A circle is a team, one person, or an agent's readers."""
+    return f"{SHARED}{circle}:{who}"
+
+
+def circle_of(label: str) -> str:
+    return label.split(":")[1]
 
 
 class Entry(NamedTuple):

@@ -1,12 +1,14 @@
-"""A bundle of memories for each user and project, so that giving context never wakes the search engine."""
+"""A bundle of memories for each user or circle and project, so that giving context never wakes the search
+engine."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from agent_recall.features.indexing import bundle
 from agent_recall.features.indexing.bundle import Bundle, BundleLost, BundleStore, Packed
+from agent_recall.features.indexing.models import ANY_PLACE, PLACE, SHARED, circle_of
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.ids import digest
 from agent_recall.ports.embedder import Vector
@@ -17,7 +19,7 @@ from agent_recall.ports.table import Item, Key, Table
 MOST_DOCUMENTS, _MOST_TERMS = 10_000, 1_000_000
 #: Past this a memory is too long to be injected anyway.
 _TERMS_OF_A_DOCUMENT = 10_000
-#: A search across projects takes those that were written last.
+#: A search across projects, and one of what is shared, takes those that were written last.
 _MOST_PACKS = 12
 
 _SHELF, _PROJECT, _GOES_FIRST = "/memory", "project:", "origin:summary"
@@ -39,16 +41,21 @@ class Packs(Finder):
 
     def write(self, put: Sequence[Document], remove: Sequence[str]) -> bool:
         """For one writer at a time. Return whether a pack turned out to be lost."""
-        homes = {document.id: home for document in put if (home := _home(document))}
+        homes = {document.id: keys for document in put if (keys := _homes(document))}
         before = self._table.get_many(map(_pointer, (*homes, *remove)))
         changes: defaultdict[Key, dict[str, Document | None]] = defaultdict(dict)
         for item in before.values():
-            changes[Key(*item.data["pack"])][item.data["id"]] = None
-        for document in (document for document in put if document.id in homes):
-            changes[homes[document.id]][document.id] = document
+            for key in (item.data["pack"], *item.data.get("more", ())):
+                changes[Key(*key)][item.data["id"]] = None
+        for document in put:
+            for key in homes.get(document.id, ()):
+                changes[key][document.id] = document
         lost = [self._change(key, documents) for key, documents in changes.items()]
         self._table.batch(
-            put=[Item(_pointer(name), {"id": name, "pack": home}) for name, home in homes.items()],
+            put=[
+                Item(_pointer(name), {"id": name, "pack": own, "more": more})
+                for name, (own, *more) in homes.items()
+            ],
             delete=before.keys() & map(_pointer, remove),
         )
         return any(lost)
@@ -60,17 +67,25 @@ class Packs(Finder):
 
     def _documents(self, where: Where) -> Iterator[Packed]:
         labels = {label for group in where.groups for label in group}
-        partitions = [f"PACKS#{shelf}" for shelf in where.groups[0] if shelf.endswith(_SHELF)]
-        if projects := [label for label in labels if label.startswith(_PROJECT)]:
-            items = list(
-                self._table.get_many(Key(pk, project) for pk in partitions for project in projects).values()
-            )
-        else:
-            items = [item for pk in partitions for item in self._table.query(pk)]
-            items = sorted(items, key=lambda item: item.gsi1 or ())[-_MOST_PACKS:]
-        for item in items:
+        shelves = [f"PACKS#{shelf}" for shelf in where.groups[0] if shelf.endswith(_SHELF)]
+        projects, places = (
+            {label for label in labels if label.startswith(kind)} for kind in (_PROJECT, PLACE)
+        )
+        named = [Key(pk, project) for pk in shelves for project in projects]
+        named += [Key(pk, place) for pk in _circles(labels) for place in places if ANY_PLACE not in places]
+        whole = [
+            *([] if projects or places else shelves),
+            *(_circles(labels) if not places or ANY_PLACE in places else []),
+        ]
+        items = [*self._table.get_many(named).values(), *(i for pk in whole for i in self._table.query(pk))]
+        items.sort(key=lambda item: item.gsi1 or (), reverse=True)
+        own = [item for item in items if item.key.pk in shelves]
+        shared = [item for item in items if item.key.pk not in shelves]
+        documents: dict[str, Packed] = {}
+        for item in (*(own if projects else own[:_MOST_PACKS]), *shared[:_MOST_PACKS]):
             with suppress(BundleLost):
-                yield from self._bundles.read(item).documents.values()
+                documents |= self._bundles.read(item).documents
+        return iter(documents.values())
 
     def _change(self, key: Key, changes: Mapping[str, Document | None]) -> bool:
         try:
@@ -91,14 +106,25 @@ class Packs(Finder):
         self._bundles.write(Item(key, gsi1=Key("PACKS", self._clock.stamp())), content)
 
 
-def _home(document: Document) -> Key | None:
+def _circles(labels: Iterable[str]) -> set[str]:
+    return {f"PACKS#{SHARED}{circle_of(label)}" for label in labels if label.startswith(SHARED)}
+
+
+def _homes(document: Document) -> list[Key]:
+    """Its owner's pack, and then those of whom it is shared with."""
     shelf = document.id.partition("/")[0] + _SHELF
     project = next((label for label in document.labels if label.startswith(_PROJECT)), None)
-    return Key(f"PACKS#{shelf}", project) if project and shelf in document.labels else None
+    if not project or shelf not in document.labels:
+        return []
+    places = [label for label in document.labels - {ANY_PLACE} if label.startswith(PLACE)]
+    return [
+        Key(f"PACKS#{shelf}", project),
+        *(Key(pk, place) for pk in _circles(document.labels) for place in places),
+    ]
 
 
 def _pointer(document_id: str) -> Key:
-    """Says which pack holds a document, since neither a removal nor a move does."""
+    """Says which packs hold a document, since neither a removal nor a move does."""
     return Key(f"PACKED#{digest(document_id)}", "PACK")
 
 

@@ -2,6 +2,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from agent_recall.features.access.models import Author, Visibility
 from agent_recall.features.memories.fields import (
     MAX_QUOTE,
     MAX_SOURCES,
@@ -14,6 +15,7 @@ from agent_recall.features.memories.fields import (
     Tags,
     Type,
 )
+from agent_recall.features.memories.sharing import Sharing
 from agent_recall.features.projects.models import PortableProject
 from agent_recall.kernel.cautions import cautions
 from agent_recall.kernel.schema import AnyCase, Id, Listed, Name, Redacted, Schema, Stamp, text
@@ -95,6 +97,25 @@ class Memory(Standing):
     last_accessed_at: str | None = None
     created_at: str
     updated_at: str
+    visibility: Visibility = "private"
+    #: Whose it is, unless it is the caller's own.
+    author: Author | None = None
+    sharing: Sharing | None = Field(default=None, exclude=True)
+
+    @property
+    def is_shared(self) -> bool:
+        """By its owner's choice. All that an agent learns is part of its chat memory, and is not chosen."""
+        return self.sharing is not None and not self.sharing.chat_in
+
+    @property
+    def team_log(self) -> str | None:
+        """The team whose admins may know what is done with it."""
+        return self.sharing.access.team_log if self.sharing else None
+
+    @property
+    def arrived_at(self) -> str:
+        """When others got this version."""
+        return max(self.created_at, self.sharing.at if self.sharing else "")
 
     @property
     def kind(self) -> str:
@@ -167,6 +188,8 @@ class MemoryFilter(Narrowing):
     include_expired: bool = False
     include_superseded: bool = False
     as_of: AsOf = None
+    #: Default: both the caller's own, and what is shared with them.
+    owner: Annotated[Literal["me", "others"], AnyCase] | None = None
 
     def admits(self, memory: Memory, now: str) -> bool:
         """Everything but the project, which takes a lookup."""
@@ -183,6 +206,7 @@ class MemoryFilter(Narrowing):
                 or memory.superseded_at > (self.as_of or "~")
             )
             and memory.review != "pending"
+            and self.owner in (None, "others" if memory.author else "me")
         )
 
 

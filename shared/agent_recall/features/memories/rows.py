@@ -15,7 +15,7 @@ from agent_recall.ports.table import Item, Key
 PERSONAL = "personal"
 #: Lists read whole items, so a long text would make each of them slow, and in DynamoDB costly.
 _INLINE_BYTES = 16_000
-_DERIVED = {"project", "is_latest", "access_count", "last_accessed_at"}
+_DERIVED = {"project", "is_latest", "access_count", "last_accessed_at", "visibility", "author"}
 _TRACKED = {"chain_id", "files", "stale_files", "branch", "commit", "unmerged"}
 
 
@@ -33,6 +33,10 @@ def list_partition(owner: str, kind: str, project_id: str | None = None) -> str:
 
 def session_key(owner: str, session_id: str, part: str = "HEAD") -> Key:
     return Key(f"SESSION#{owner}#{digest(session_id)}", part)
+
+
+def chat_uses_key(agent: str) -> Key:
+    return Key(f"STATS#{agent}", "USES")
 
 
 def blob_folder(owner: str, chain_id: str) -> str:
@@ -54,8 +58,39 @@ def alias(owner: str, memory: Memory) -> list[Item]:
     return [Item(chain_key(owner, memory.id, "ALIAS"), {"chain": memory.chain_id})]
 
 
+def asset_key(owner: str, memory_id: str) -> Key:
+    """Leads others from an id to its owner and chain. Imports choose ids, so several owners may have one."""
+    return Key(f"ASSET#{digest(memory_id)}", owner)
+
+
+def arrival(owner: str, memory: Memory) -> str:
+    return f"{memory.arrived_at}#{digest(owner, memory.chain_id)}"
+
+
+def _listings(owner: str, memory: Memory) -> Iterator[Item]:
+    """The lists of a team or of a chat memory: all of it, by a project's name, by its remote, and what is
+    bound."""
+    if (sharing := memory.sharing) is None or sharing.is_confined:
+        return
+    circle, order = owner if sharing.chat_in else sharing.access.team_id, arrival(owner, memory)
+
+    def listed(*names: str) -> Key | None:
+        return Key("#".join(["SHARED", circle, *names]), order) if circle else None
+
+    data, (by_name, *by_remote) = {"owner": owner, "chain": memory.chain_id}, sharing.place.lists
+    yield Item(asset_key(owner, memory.chain_id), data, listed(), listed(by_name))
+    yield Item(
+        Key(f"OWNED#{owner}", order),
+        data,
+        listed(by_remote[0]) if by_remote else None,
+        listed("bound") if sharing.access.agents else None,
+    )
+
+
 def pointers(owner: str, memory: Memory) -> Iterator[Item]:
-    """The items by which a memory's session, its expiry, the inbox and a check against git find it."""
+    """The items by which a memory's session, its expiry, the inbox, a check against git and others find
+    it."""
+    yield from _listings(owner, memory)
     data = {"owner": owner, "chain": memory.chain_id}
     if memory.session_id:
         yield Item(
@@ -105,8 +140,9 @@ class Codec:
         )
 
     def version(self, owner: str, memory: Memory) -> Item:
-        """Only the latest version quotes its sources, so that there is one place to take them from."""
-        return Item(version_key(owner, memory), self._data(owner, memory.model_copy(update={"sources": []})))
+        """Only the latest version quotes its sources, and says who may read it."""
+        bare = memory.model_copy(update={"sources": [], "sharing": None})
+        return Item(version_key(owner, memory), self._data(owner, bare))
 
     def memory(self, item: Item) -> Memory:
         data = {**item.data, "is_latest": item.key.sk == "HEAD"}
@@ -119,6 +155,8 @@ class Codec:
     def _data(self, owner: str, memory: Memory) -> dict[str, Any]:
         """A long text is stored here and now, before any item points to it."""
         data = memory.model_dump(by_alias=False, exclude=_DERIVED | memory.unset(), exclude_none=True)
+        if memory.sharing:
+            data["sharing"] = memory.sharing.model_dump(by_alias=False, exclude_defaults=True)
         if is_long(memory):
             del data["content"]
             data["blob"] = blob_key(owner, memory)

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from heapq import merge
 from itertools import islice
 
+from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.memories import git, rows
 from agent_recall.features.memories.fields import Speaker
 from agent_recall.features.memories.models import (
@@ -15,13 +17,15 @@ from agent_recall.features.memories.models import (
     SavedMemory,
     Stats,
 )
+from agent_recall.features.memories.shared import SharedMemories, View, chain_of, governing
+from agent_recall.features.memories.sharing import Place
 from agent_recall.features.memories.store import Change, Head, MemoryStore
 from agent_recall.features.projects.models import Project
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel.clock import DAY, MINUTE, Clock
-from agent_recall.kernel.errors import Conflict, Invalid, NotFound
+from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound
 from agent_recall.kernel.ids import digest, new_id
-from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.scope import Scope, is_agent
 from agent_recall.ports.table import Add, Item, Key, Put, Table, until_settled
 
 _DUPLICATE_WINDOW = 5 * MINUTE
@@ -53,7 +57,17 @@ def _rewritten(scope: Scope, memory: Memory) -> dict[str, object]:
 
 
 class MemoryService:
-    def __init__(self, table: Table, store: MemoryStore, projects: ProjectService, clock: Clock) -> None:
+    def __init__(
+        self,
+        table: Table,
+        store: MemoryStore,
+        projects: ProjectService,
+        shared: SharedMemories,
+        audit: AuditLog,
+        clock: Clock,
+    ) -> None:
+        self._shared = shared
+        self._audit = audit
         self._table = table
         self._store = store
         self._projects = projects
@@ -99,16 +113,24 @@ class MemoryService:
         return until_settled(attempt)
 
     def get(self, scope: Scope, memory_id: str) -> Memory:
-        _, latest = self._find(scope, memory_id)
-        versions = [latest] if latest.id == memory_id else self._store.versions(scope.user_id, latest)
+        latest = self._readable(scope, memory_id)
+        versions = [latest] if latest.id == memory_id else self._versions(scope, latest)
         return self._shown(scope, next((old for old in versions if old.id == memory_id), latest))
 
     def latest(self, scope: Scope, memory_id: str) -> Memory:
-        """By the id of any of its versions."""
+        """One of the caller's own, by the id of any of its versions."""
         return self._shown(scope, self._find(scope, memory_id)[1])
 
+    def own(self, scope: Scope, memory_id: str) -> Memory | None:
+        """As it is stored."""
+        return self._own(scope, memory_id).memory
+
+    def admits(self, scope: Scope, memory: Memory) -> bool:
+        """Of the caller's own: whether it is within reach of the folder that they are in."""
+        return self._projects.admits(scope, memory.project_id)
+
     def versions(self, scope: Scope, memory_id: str) -> list[Memory]:
-        return self.present(scope, self._store.versions(scope.user_id, self._find(scope, memory_id)[1]))
+        return self.present(scope, self._versions(scope, self._readable(scope, memory_id)))
 
     def update(self, scope: Scope, memory_id: str, change: MemoryChange) -> Memory:
         scope.require("write")
@@ -133,42 +155,84 @@ class MemoryService:
             now = self._clock.stamp()
             lineage = {"id": new_id(), "parent_id": latest.id, "version": latest.version + 1}
             memory = latest.model_copy(update=fields | lineage | {"created_at": now, "updated_at": now})
-            self._store.commit(scope.user_id, [Change(head, memory, keep_version=True, is_news=True)])
+            entry = self._audit.writes(
+                scope, "memory.update", latest.team_log, assetId=memory.chain_id, version=memory.version
+            )
+            self._store.commit(scope.user_id, [Change(head, memory, keep_version=True, is_news=True)], *entry)
             return memory
 
         return self._shown(scope, until_settled(attempt))
 
     def page(self, scope: Scope, request: ListRequest) -> list[Memory]:
         """Newest first. Observations come only when asked for, by origin or by session."""
-        project_ids = self.project_ids(scope, request.project, with_personal=request.include_personal)
-        if project_ids == []:
-            return []
+        project_ids, view = self.reach(
+            scope, request.project, request, with_personal=request.include_personal
+        )
         found: Iterable[Memory]
-        if request.session_id:
+        if project_ids == [] or request.owner == "others":
+            found = []
+        elif request.session_id:
             members = self._store.of_session(scope.user_id, request.session_id, newest_first=True)
             found = (m for m in members if not project_ids or (m.project_id or rows.PERSONAL) in project_ids)
         else:
             found = self._store.newest(scope.user_id, kinds_of(request), project_ids)
         now = self._clock.stamp()
         found = self._store.as_of(scope.user_id, found, request.as_of)
+        if view:
+            others = self._shared.as_of(self._shared.newest(view), request.as_of)
+            found = merge(
+                found, others, key=lambda m: m.arrived_at if m.author else m.created_at, reverse=True
+            )
         matching = (memory for memory in found if request.admits(memory, now))
         return self.present(scope, islice(matching, request.offset, request.offset + request.limit))
 
-    def project_ids(self, scope: Scope, name: str | None, *, with_personal: bool) -> list[str] | None:
-        """The ids that a project's memories are filed under. None, with no name, means every project."""
+    def reach(
+        self, scope: Scope, name: str | None, wanted: MemoryFilter, *, with_personal: bool
+    ) -> tuple[list[str] | None, View | None]:
+        """The ids that a project's memories are filed under, and what of others' goes with them.
+
+        With no name, the ids may be None, for every project.
+        """
+        project = self._projects.find(scope, name) if name else None
+        ids = (
+            self.ids_of(project, with_personal=with_personal)
+            if name
+            else self._projects.in_reach(scope, rows.PERSONAL)
+        )
+        is_own = wanted.owner == "me" or wanted.session_id or "memory" not in kinds_of(wanted)
+        return ids, None if is_own else self.view(scope, name, project, with_personal=with_personal)
+
+    def view(
+        self, scope: Scope, name: str | None, project: Project | None, *, with_personal: bool = True
+    ) -> View | None:
+        """The caller need not have the project yet. Nothing of others' gets into an isolated one."""
+        here = scope.workspace
+        if (project and project.isolated) or (
+            here and here.folder and (not scope.is_person or here.name == name)
+        ):
+            return None
         if name is None:
-            return self._projects.in_reach(scope, rows.PERSONAL)
-        return self.ids_of(self._projects.find(scope, name), with_personal=with_personal)
+            return View(self._shared.reader(scope))
+        place = Place.of(project) if project else Place(name=name)
+        if here and here.name == name and here.remote and not place.remotes:
+            place = Place.named(place.name or name, [here.remote])
+        return View(self._shared.reader(scope), [place, Place()] if with_personal else [place])
 
     def ids_of(self, project: Project | None, *, with_personal: bool = True) -> list[str]:
         """Nothing personal gets into an isolated project."""
         with_personal = with_personal and not (project and project.isolated)
         return [*(project.ids if project else []), *([rows.PERSONAL] if with_personal else [])]
 
-    def present(self, scope: Scope, memories: Iterable[Memory]) -> list[Memory]:
-        """Fill in what is kept apart from a memory: its project's name, its use, and whether a rival
-        stands."""
+    def present(self, scope: Scope, memories: Iterable[Memory], *, is_read: bool = True) -> list[Memory]:
+        """Fill in what is kept apart from a memory: its project's name, its use, its visibility, and whether
+        a rival stands."""
         shown = list(memories)
+        if is_read:
+            self._shared.note_read(scope, shown)
+        if own_shared := [memory for memory in shown if memory.is_shared and not memory.author]:
+            reader = self._shared.reader(scope)
+            for memory in own_shared:
+                memory.visibility = governing(reader, scope.user_id, memory)[1].shown_as
         if rivals := {memory.conflicts_with for memory in shown if memory.conflicts_with}:
             standing = {
                 rival.chain_id for rival in self._store.latest(scope.user_id, rivals) if rival.is_current
@@ -176,13 +240,11 @@ class MemoryService:
             for memory in (memory for memory in shown if memory.conflicts_with not in standing):
                 memory.conflicts_with = None
         projects = self._projects.by_ids(scope, (memory.project_id for memory in shown if memory.project_id))
-        uses = self._table.get_many(
-            {rows.chain_key(scope.user_id, memory.chain_id, "USE") for memory in shown}
-        )
+        uses = self._table.get_many({rows.chain_key(*chain_of(m, scope.user_id), "USE") for m in shown})
         for memory in shown:
             if project := projects.get(memory.project_id or ""):
                 memory.project, memory.project_id = project.name, project.id
-            if use := uses.get(rows.chain_key(scope.user_id, memory.chain_id, "USE")):
+            if use := uses.get(rows.chain_key(*chain_of(memory, scope.user_id), "USE")):
                 memory.access_count, memory.last_accessed_at = use.count, use.data.get("at")
         return shown
 
@@ -192,6 +254,8 @@ class MemoryService:
         additions = [
             Add(rows.chain_key(owner, chain_id, "USE"), uses[chain_id], {"at": at}) for chain_id in live
         ]
+        if is_agent(owner) and live:
+            additions.append(Add(rows.chat_uses_key(owner), sum(uses[chain_id] for chain_id in live)))
         for start in range(0, len(additions), 100):
             self._table.transact(*additions[start : start + 100])
 
@@ -245,10 +309,28 @@ class MemoryService:
         return self.present(scope, [memory])[0]
 
     def _find(self, scope: Scope, memory_id: str) -> tuple[Head, Memory]:
+        """One that the caller may change."""
+        head = self._own(scope, memory_id)
+        if head.memory:
+            return head, head.memory
+        author = self._others(scope, memory_id).author
+        raise Forbidden(f"This memory is {author and author.name}'s. Only its owner can change or forget it.")
+
+    def _readable(self, scope: Scope, memory_id: str) -> Memory:
+        return self._own(scope, memory_id).memory or self._others(scope, memory_id)
+
+    def _own(self, scope: Scope, memory_id: str) -> Head:
         head = self._store.head_of_version(scope.user_id, memory_id) if len(memory_id) <= 128 else Head()
-        if head.memory is None or not self._projects.admits(scope, head.memory.project_id):
+        return head if head.memory and self.admits(scope, head.memory) else Head()
+
+    def _others(self, scope: Scope, memory_id: str) -> Memory:
+        view = self.view(scope, None, None)
+        if not view or not (found := self._shared.find(view.reader, memory_id)):
             raise NotFound("You have no memory with this id. Recall or list memories to find its whole id.")
-        return head, head.memory
+        return found
+
+    def _versions(self, scope: Scope, latest: Memory) -> list[Memory]:
+        return self._shared.versions(latest) if latest.author else self._store.versions(scope.user_id, latest)
 
 
 def kinds_of(wanted: MemoryFilter) -> list[str]:

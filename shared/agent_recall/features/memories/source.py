@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from agent_recall.features.indexing.models import Entry, Ref, shelf
+from agent_recall.features.indexing.models import ANY_PLACE, Entry, Ref, shelf
 from agent_recall.features.memories.models import Memory, MemoryFilter, tag_labels
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.service import kinds_of
+from agent_recall.features.memories.shared import View
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.kernel.clock import to_seconds
 from agent_recall.ports.search import Where
@@ -21,11 +22,18 @@ def _seconds(stamp: str | None) -> float | None:
     return to_seconds(stamp) if stamp else None
 
 
-def where(owner: str, wanted: MemoryFilter, project_ids: Sequence[str] | None, now: float) -> Where:
+def where(
+    owner: str, wanted: MemoryFilter, project_ids: Sequence[str] | None, view: View | None, now: float
+) -> Where:
     """A filter in the labels that `entry` gives."""
+    shelves = frozenset(shelf(owner, kind) for kind in kinds_of(wanted))
+    projects = frozenset(f"project:{project_id}" for project_id in project_ids or ())
+    if view:
+        shelves = view.passes if wanted.owner == "others" else shelves | view.passes
+        projects |= view.place_labels if project_ids is not None else frozenset()
     groups = [
-        frozenset(shelf(owner, kind) for kind in kinds_of(wanted)),
-        frozenset(f"project:{project_id}" for project_id in project_ids or ()),
+        shelves,
+        projects,
         frozenset(f"origin:{origin}" for origin in wanted.origin),
         frozenset(f"type:{name}" for name in wanted.type),
         frozenset([f"session:{wanted.session_id}"] if wanted.session_id else []),
@@ -43,10 +51,14 @@ def entry(owner: str, memory: Memory) -> Entry:
     content = _SUMMARY_LABEL.sub("", memory.content) if memory.origin == "summary" else memory.content
     # An error is looked for by the words that the tool printed, which the memory does not repeat.
     printed = [s.quote for s in memory.sources if s.said_by == "tool" and memory.said_by != "tool"]
+    unsaid = [*filter(None, [memory.topic]), *printed]
+    if memory.sharing and (audience := memory.sharing.audience(owner)):
+        labels |= {*audience, *memory.sharing.place.labels(), ANY_PLACE}
+        unsaid = []  # They come from a private conversation, and a match would give them away.
     ends = [memory.expires_at, memory.superseded_at, _EPOCH if memory.review == "pending" else None]
     return Entry(
         Ref(owner, memory.kind, memory.chain_id),
-        text=" ".join([content, *memory.tags, *filter(None, [memory.topic]), *printed]),
+        text=" ".join([content, *memory.tags, *unsaid]),
         labels=tag_labels(memory.tags) | labels,
         at=to_seconds(memory.created_at),
         expires=_seconds(min(filter(None, ends), default=None)),

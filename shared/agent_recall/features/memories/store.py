@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import merge
 
 from agent_recall.features.indexing.backlog import request
@@ -14,8 +14,8 @@ from agent_recall.kernel.clock import DAY, Clock
 from agent_recall.ports.blobs import Blobs
 from agent_recall.ports.table import Add, ConditionFailed, Delete, Item, Key, Put, Table, Write, until_settled
 
-#: A transaction takes 100 writes. Adding or removing a memory takes at most 13, and replacing one 22.
-CHANGES_PER_COMMIT, REPLACEMENTS_PER_COMMIT = 7, 4
+#: A transaction takes 100 writes. Adding or removing a memory takes at most 15, and replacing one 25.
+CHANGES_PER_COMMIT, REPLACEMENTS_PER_COMMIT = 6, 4
 _TOMBSTONE_SECONDS = 90 * DAY
 _PAGE_CHAINS, _PAGE_CHARACTERS = 200, 400_000
 
@@ -46,10 +46,13 @@ class Change:
 
 #: Takes the owner and the changes, and gives what is to be committed with them.
 Follower = Callable[[str, Sequence[Change]], Iterable[Write]]
+#: Takes the owner and a memory before and after a change, and gives it as it is to be stored.
+Stamp = Callable[[str, Memory | None, Memory], Memory]
 
 
 class MemoryStore:
-    def __init__(self, table: Table, blobs: Blobs, clock: Clock, follower: Follower) -> None:
+    def __init__(self, table: Table, blobs: Blobs, clock: Clock, follower: Follower, stamp: Stamp) -> None:
+        self._stamp = stamp
         self._follower = follower
         self._table = table
         self._blobs = blobs
@@ -66,6 +69,12 @@ class MemoryStore:
 
     def latest(self, owner: str, chain_ids: Iterable[str]) -> list[Memory]:
         return [head.memory for head in self.heads(owner, chain_ids).values() if head.memory]
+
+    def of_owners(self, chains: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Memory]:
+        """By owner and chain id."""
+        keys = {chain: rows.chain_key(*chain) for chain in chains}
+        items = self._table.get_many(keys.values())
+        return {chain: m for chain, key in keys.items() if (m := self._head(items.get(key)).memory)}
 
     def existing(self, owner: str, chain_ids: Iterable[str]) -> list[str]:
         """The chains that are not forgotten, without the cost of decoding them."""
@@ -171,6 +180,10 @@ class MemoryStore:
     def commit(self, owner: str, changes: Sequence[Change], *more: Write) -> None:
         """Raises ConditionFailed if a head has changed since it was read."""
         now = self._clock.seconds()
+        changes = [
+            replace(c, after=c.after and self._stamp(owner, c.before.memory, c.after)) for c in changes
+        ]
+        shared = [change.after for change in changes if change.after and change.after.sharing]
         writes: dict[Key, Write] = {write.key: write for write in (*self._follower(owner, changes), *more)}
         counts: Counter[tuple[Key, float | None]] = Counter()
         sessions: defaultdict[str, list[tuple[Memory, int]]] = defaultdict(list)
@@ -187,15 +200,27 @@ class MemoryStore:
             counts[Key(f"STATS#{owner}", "SESSIONS"), None] += new_sessions
         additions = [Add(key, amount, expires=expires) for (key, expires), amount in counts.items() if amount]
         # These may be many. One too many does no harm, so they are written first and need no transaction.
-        if cited := [
-            item for change in changes if change.after for item in rows.citations(owner, change.after)
-        ]:
-            self._table.batch(put=cited)
+        loose = [item for change in changes if change.after for item in rows.citations(owner, change.after)]
+        loose += (
+            Item(rows.asset_key(owner, memory.id), {"owner": owner, "chain": memory.chain_id})
+            for memory in shared
+            if memory.id != memory.chain_id
+        )
+        if loose:
+            self._table.batch(put={item.key: item for item in loose}.values())
         self._table.transact(*writes.values(), *additions)
-        for change in changes:
-            if change.before.memory and not change.after:
-                self._table.batch(delete=[item.key for item in rows.citations(owner, change.before.memory)])
-                self.purge(owner, change.before.memory.chain_id)
+        if shared:
+            self._table.batch(
+                put=[
+                    request(Ref(owner, memory.kind, memory.chain_id), self._clock.stamp(), circle=circle)
+                    for memory in shared
+                    for circle in (memory.sharing.circles(owner) if memory.sharing else ())
+                ]
+            )
+        for gone in (change.before.memory for change in changes if change.before.memory and not change.after):
+            keys = [item.key for item in rows.citations(owner, gone)]
+            self._table.batch(delete=keys + [rows.asset_key(owner, gone.id)] * (gone.id != gone.chain_id))
+            self.purge(owner, gone.chain_id)
 
     def put_history(self, owner: str, versions: Sequence[Memory]) -> None:
         """Earlier versions show only once their chain has a head."""
@@ -218,8 +243,9 @@ class MemoryStore:
         tombstone = items.pop("HEAD", None)
         if tombstone is None or "id" in tombstone.data:
             return
+        ids = [item.data["id"] for item in items.values() if "id" in item.data]
         aliases = [
-            rows.chain_key(owner, item.data["id"], "ALIAS") for item in items.values() if "id" in item.data
+            key for name in ids for key in (rows.chain_key(owner, name, "ALIAS"), rows.asset_key(owner, name))
         ]
         self._blobs.delete_folder(rows.blob_folder(owner, chain_id))
         self._table.batch(delete={*aliases, *(item.key for item in items.values())})

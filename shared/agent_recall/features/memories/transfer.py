@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 
+from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.memories import rows
 from agent_recall.features.memories.models import Export, ImportRequest, ImportResult, Memory
@@ -32,8 +33,10 @@ class TransferService:
         memories: MemoryService,
         projects: ProjectService,
         indexer: Indexer,
+        audit: AuditLog,
         clock: Clock,
     ) -> None:
+        self._audit = audit
         self._store = store
         self._memories = memories
         self._projects = projects
@@ -70,6 +73,8 @@ class TransferService:
             result.imported += imported
             result.replaced += replaced
         result.skipped = len(request.memories) - result.imported - result.replaced
+        if result.imported or result.replaced:
+            self._audit.record(scope, "memory.import", imported=result.imported, replaced=result.replaced)
         self._indexer.catch_up(scope)
         return result
 
@@ -110,6 +115,11 @@ class TransferService:
             imported += new
             replaced += len(chain) - new if strategy == "replace" else 0
             *history, latest = _combined(here, chain, strategy)
+            if (
+                head.memory and head.memory.sharing
+            ):  # Its history may now hold versions that others never saw.
+                sharing = head.memory.sharing.model_copy(update={"since": latest.version})
+                latest = latest.model_copy(update={"sharing": sharing})
             self._store.put_history(owner, history)
             changes.append(Change(head, latest))
             if not here and latest.access_count:

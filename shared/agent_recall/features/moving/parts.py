@@ -40,6 +40,8 @@ _MAY_DIFFER = {
     "files",
     "stale_files",
     "unmerged",
+    "visibility",
+    "author",
 }
 
 

@@ -37,6 +37,7 @@ class ProjectService:
     def __init__(self, table: Table, clock: Clock) -> None:
         self._store = ProjectStore(table)
         self._clock = clock
+        self.listeners = self._store.listeners
         #: For each feature that files things under projects: whether it has any under an id.
         self.holders: list[Callable[[Scope, str], bool]] = []
 

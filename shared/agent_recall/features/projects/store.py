@@ -1,6 +1,6 @@
 """Projects in the Table: one item each, with an item for each name and alias that leads to one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from agent_recall.features.projects.models import Project
 from agent_recall.kernel.ids import digest
@@ -15,9 +15,15 @@ def _name_key(owner: str, name: str) -> Key:
     return _key(owner, "NAME", name.casefold())
 
 
+def _known_by(project: Project) -> list[str]:
+    return [project.name, *(alias for alias in project.aliases if alias.startswith("remote:"))]
+
+
 class ProjectStore:
     def __init__(self, table: Table) -> None:
         self._table = table
+        #: Told the owner when a project has got another name or remote.
+        self.listeners: list[Callable[[str], None]] = []
 
     def by_ids(self, owner: str, ids: Iterable[str]) -> dict[str, Project]:
         keys = {project_id: _key(owner, "ID", project_id) for project_id in set(ids)}
@@ -88,6 +94,9 @@ class ProjectStore:
         if project.isolated:
             writes.append(Put(Item(_key(owner, "ISOLATED", ""))))
         self._table.transact(*writes)
+        if any(_known_by(old) != _known_by(project) for old in replacing):
+            for listener in self.listeners:
+                listener(owner)
         return project
 
     def remove(self, owner: str, project: Project) -> None:

@@ -10,6 +10,8 @@ from agent_recall.features.memories.git import GitService
 from agent_recall.features.memories.models import Memory, MemoryFilter
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.service import MemoryService
+from agent_recall.features.memories.shared import Chain, SharedMemories, View, chain_of
+from agent_recall.features.memories.sharing import Place
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.projects.models import Project
 from agent_recall.features.projects.service import ProjectService
@@ -50,8 +52,13 @@ class _Seen:
     item: Item | None = None
     marks: list[str] = field(default_factory=list)
     chains: list[str] = field(default_factory=list)
+    #: The chains of others, each after its owner.
+    shared: list[list[str]] = field(default_factory=list)
     #: The session's own memories from before this time were lost when it compacted its context.
     compacted_at: str = ""
+
+    def others(self) -> list[Chain]:
+        return [(owner, chain_id) for owner, chain_id in self.shared]
 
 
 class ContextService:
@@ -59,6 +66,7 @@ class ContextService:
         self,
         table: Table,
         store: MemoryStore,
+        shared: SharedMemories,
         search: MemorySearch,
         whole_search: MemorySearch,
         briefing: Briefing,
@@ -70,6 +78,7 @@ class ContextService:
     ) -> None:
         """`search` never wakes an index that sleeps. `whole_search` may, and finds observations too."""
         self._whole_search = whole_search
+        self._shared = shared
         self._briefing = briefing
         self._git = git
         self._table = table
@@ -121,9 +130,14 @@ class ContextService:
         self._memories.present(scope, (entry.memory for entry in preview.considered))
         return preview
 
-    def given_to(self, scope: Scope) -> list[str]:
-        """The latest chains that the Scope's session was given."""
-        return self._seen(scope).chains
+    def given_to(self, scope: Scope) -> list[Memory]:
+        """All versions of what the Scope's session was given last, to keep out of its summary.
+
+        Those of others are here even if they may no longer be read, so none of this may be shown.
+        """
+        seen = self._seen(scope)
+        given = self._store.of_owners([*((scope.user_id, chain) for chain in seen.chains), *seen.others()])
+        return [old for (owner, _), memory in given.items() for old in self._store.versions(owner, memory)]
 
     def last_injection(self, scope: Scope, project: str | None) -> LastInjection:
         found = None if project is None else self._projects.find(scope, project)
@@ -161,7 +175,8 @@ class ContextService:
         project_ids = (
             self._projects.for_agents(scope, PERSONAL) if anywhere else self._memories.ids_of(project)
         )
-        reach = Reach(scope, MemoryFilter(), project_ids)
+        view = self._memories.view(scope, request.project, project)
+        reach = Reach(scope, MemoryFilter(), project_ids, view)
         found, terms = None, query_terms(request.query)
         if request.moment == "prompt" and not is_small_talk(terms):
             # "Ship it today" asks nothing about when a memory was made.
@@ -176,14 +191,15 @@ class ContextService:
             if request.moment == "prompt":
                 offers = self._relevant(reach, found, request) if found else iter(())
             else:
-                chains_before = seen.chains if request.moment == "compact" else []
-                offers = self._briefing.offers(scope, briefed_on, chains_before)
+                before = seen if request.moment == "compact" else _Seen()
+                here = View(view.reader, [Place()]) if view and anywhere else view
+                offers = self._briefing.offers(scope, briefed_on, here, before.chains, before.others())
             if request.moment == "compact":
                 seen = _Seen(seen.item, compacted_at=self._clock.stamp())
-            seen.marks = self._without_taken_back(scope, seen.marks, request)
+            seen.marks = self._without_taken_back(scope, seen, request)
             packer = Packer(request, budget, wording.opening(named), branch, self._clock.seconds())
             for offer in (offer for offer in offers if any(_is_new(scope, seen, m) for m in offer.memories)):
-                self._memories.present(scope, offer.memories)
+                self._memories.present(scope, offer.memories, is_read=False)
                 packer.add(offer)
                 if request.moment == "prompt" and len(packer.quoted) == _PROMPT_MEMORIES:
                     break
@@ -193,6 +209,7 @@ class ContextService:
             return context
 
         context = until_settled(attempt)
+        self._shared.note_read(scope, context.memories)
         context.notice = found.notice if found else None
         return context, reach, found
 
@@ -204,7 +221,9 @@ class ContextService:
                 reasons.append(f"similarity {entry.similarity:.2f}")
             yield Offer([memory], "; ".join(reasons))
         if request.conversation:
-            yield from self._said(replace(reach, wanted=MemoryFilter(origin=["hook"])), request.query)
+            yield from self._said(
+                replace(reach, wanted=MemoryFilter(origin=["hook"]), view=None), request.query
+            )
 
     def _said(self, reach: Reach, query: str) -> Iterator[Offer]:
         """Prompts and answers. A tool's output is not given even on request, since nobody has approved it."""
@@ -214,11 +233,13 @@ class ContextService:
                 turn.content = without_middle(turn.content, _TURN_CHARACTERS)
                 yield Offer([turn], "said in a conversation")
 
-    def _without_taken_back(self, scope: Scope, marks: list[str], request: ContextRequest) -> list[str]:
+    def _without_taken_back(self, scope: Scope, seen: _Seen, request: ContextRequest) -> list[str]:
         """A device that asks again has not passed the first reply on."""
-        chains = [finding.chain_id for finding in request.checked]
-        taken_back = set(map(_mark, self._store.latest(scope.user_id, chains))) if chains else set()
-        return [mark for mark in marks if mark not in taken_back]
+        if not (names := {finding.chain_id for finding in request.checked}):
+            return seen.marks
+        chains = [*((scope.user_id, name) for name in names), *(c for c in seen.others() if c[1] in names)]
+        taken_back = set(map(_mark, self._store.of_owners(chains).values()))
+        return [mark for mark in seen.marks if mark not in taken_back]
 
     def _seen(self, scope: Scope) -> _Seen:
         item = self._table.get(_seen_key(scope)) if scope.session_id else None
@@ -229,7 +250,8 @@ class ContextService:
         if scope.session_id:
             data = {
                 "marks": [*seen.marks, *map(_mark, quoted)][-_SEEN_MARKS:],
-                "chains": [*seen.chains, *(memory.chain_id for memory in given)][-100:],
+                "chains": [*seen.chains, *(memory.chain_id for memory in given if not memory.author)][-100:],
+                "shared": [*seen.shared, *(chain_of(m, scope.user_id) for m in given if m.author)][-100:],
                 "compacted_at": seen.compacted_at,
             }
             item = Item(_seen_key(scope), data, expires=self._clock.seconds() + _SEEN_SECONDS)

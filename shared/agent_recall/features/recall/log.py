@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.memories.models import Memory
 from agent_recall.features.memories.service import MemoryService
+from agent_recall.features.memories.shared import Chain, chain_of
 from agent_recall.features.recall.models import RecallLog
 from agent_recall.features.recall.search import Reach
 from agent_recall.kernel.clock import DAY, Clock, to_seconds
@@ -28,11 +30,12 @@ def log_item(owner: str, entry: RecallLog) -> Item:
 
 
 class RecallLogger:
-    def __init__(self, table: Table, memories: MemoryService, clock: Clock) -> None:
+    def __init__(self, table: Table, memories: MemoryService, audit: AuditLog, clock: Clock) -> None:
+        self._audit = audit
         self._table = table
         self._memories = memories
         self._clock = clock
-        self._unwritten: deque[tuple[str, RecallLog, Sequence[str]]] = deque(maxlen=50_000)
+        self._unwritten: deque[tuple[str, RecallLog, Sequence[Chain]]] = deque(maxlen=50_000)
         self._flushing = threading.Lock()
 
     def record(
@@ -62,7 +65,9 @@ class RecallLogger:
         if reranked:
             entry.rerank_model, entry.rerank_applied = reranked.model, reranked.scores is not None
             entry.rerank_error = reranked.notice and reranked.notice[:1000]
-        self._unwritten.append((scope.user_id, entry, [memory.chain_id for memory, _ in results]))
+        self._unwritten.append(
+            (scope.user_id, entry, [chain_of(memory, scope.user_id) for memory, _ in results])
+        )
 
     def latest(self, scope: Scope, limit: int) -> Iterator[RecallLog]:
         self.flush()
@@ -89,10 +94,12 @@ class RecallLogger:
             uses: defaultdict[str, Counter[str]] = defaultdict(Counter)
             last_at = {}
             for _ in range(len(self._unwritten)):
-                owner, entry, chain_ids = self._unwritten.popleft()
-                items.append(log_item(owner, entry))
-                uses[owner].update(chain_ids)
-                last_at[owner] = entry.created_at
+                caller, entry, chains = self._unwritten.popleft()
+                items.append(log_item(caller, entry))
+                for owner, chain_id in chains:
+                    uses[owner][chain_id] += 1
+                    last_at[owner] = entry.created_at
             self._table.batch(put=items)
             for owner, counts in uses.items():
                 self._memories.count_uses(owner, counts, last_at[owner])
+        self._audit.flush()

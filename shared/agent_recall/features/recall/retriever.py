@@ -1,7 +1,7 @@
 """Gathers candidates of any kind: by keyword, by vector, and from what is not indexed yet."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -69,11 +69,12 @@ class Retriever:
         now: datetime | None = None,
         by_meaning: int | None = None,
         earlier: Retrieved | None = None,
+        circles: Iterable[str] = (),
     ) -> Retrieved:
         """`depth` candidates by keyword, and as many `by_meaning`. With `now`, dates are understood.
 
-        Of the latest changes, `unindexed` are searched if the index does not show them yet. An `earlier`
-        answer to the same query lends its vector.
+        Of the latest changes, the caller's and those shared in their `circles`, `unindexed` are searched if
+        the index does not show them yet. An `earlier` answer to the same query lends its vector.
         """
         if dates := now and mentioned(query, now):
             rest = query_terms(dates.rest)
@@ -86,6 +87,10 @@ class Retriever:
             terms = dict(pairs[: _MOST_TERMS // 2] + pairs[-_MOST_TERMS // 2 :])
         # The backlog is read first: what leaves it meanwhile is then in the index.
         waiting = [ref for kind in kinds for ref in self._indexer.waiting(scope, kind, unindexed)]
+        is_behind = len(waiting) >= unindexed
+        waiting += (
+            ref for name in circles for ref in self._indexer.waiting(Scope(name), "memory", unindexed)
+        )
 
         timely: set[str] = set()
 
@@ -113,7 +118,7 @@ class Retriever:
                 raise
             matches, stood_in = ask(self._standby), _STOOD_IN
         vector, notice = embedding.result()
-        behind = "Not everything is indexed yet." if len(waiting) >= unindexed else None
+        behind = "Not everything is indexed yet." if is_behind else None
         notice = " ".join(filter(None, [stood_in, behind, notice])) or None
         if waiting:
             matches = self._with_unindexed(matches, waiting, terms, vector, passing)

@@ -9,6 +9,7 @@ from agent_recall.features.memories import git
 from agent_recall.features.memories.models import Memory, MemoryFilter
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.service import kinds_of
+from agent_recall.features.memories.shared import SharedMemories, View, chain_of
 from agent_recall.features.memories.source import where
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.recall.models import Strategy
@@ -32,15 +33,19 @@ class Found:
 
 @dataclass(frozen=True, slots=True)
 class Reach:
-    """Which of a caller's memories a search may touch."""
+    """Which memories a search may touch: the caller's own in these projects, and others' in the view."""
 
     scope: Scope
     wanted: MemoryFilter
     project_ids: Sequence[str] | None
+    view: View | None = None
 
 
 class MemorySearch:
-    def __init__(self, store: MemoryStore, retriever: Retriever, clock: Clock) -> None:
+    def __init__(
+        self, store: MemoryStore, shared: SharedMemories, retriever: Retriever, clock: Clock
+    ) -> None:
+        self._shared = shared
         self._store = store
         self._retriever = retriever
         self._clock = clock
@@ -49,12 +54,15 @@ class MemorySearch:
         self, reach: Reach, query: str, terms: dict[str, float], depth: int, *, dated: bool = True
     ) -> Found:
         """With `dated`, memories from the days that the query names come first among their like."""
-        if reach.project_ids == []:
+        if reach.view is None and (reach.project_ids == [] or reach.wanted.owner == "others"):
             return Found([], "keyword", None)
-        passing = where(reach.scope.user_id, reach.wanted, reach.project_ids, self._clock.seconds())
+        passing = where(
+            reach.scope.user_id, reach.wanted, reach.project_ids, reach.view, self._clock.seconds()
+        )
+        teams = reach.view.reader.teams if reach.view else ()
         kinds, now = kinds_of(reach.wanted), self._clock.now() if dated else None
         found = self._retriever.retrieve(
-            reach.scope, kinds, passing, query, terms, max(_POOL, depth), now=now
+            reach.scope, kinds, passing, query, terms, max(_POOL, depth), now=now, circles=teams
         )
         ranked = rank(found.terms, found.matches, found.noise_floor)
         for entry in ranked if found.timely else ():
@@ -79,12 +87,22 @@ class MemorySearch:
         """The Table has the last word, so that a lagging index shows nothing that is gone or has moved."""
         owner, now, kinds = reach.scope.user_id, self._clock.stamp(), kinds_of(reach.wanted)
         for start in range(0, len(ranked), step):
-            entries = {Ref.of(entry.id).id: entry for entry in ranked[start : start + step]}
-            latest = self._store.latest(owner, entries)
-            for memory in self._store.as_of(owner, latest, reach.wanted.as_of):
-                in_project = not reach.project_ids or (memory.project_id or PERSONAL) in reach.project_ids
-                if in_project and memory.kind in kinds and reach.wanted.admits(memory, now):
-                    yield entries[memory.chain_id], memory
+            refs = ((Ref.of(entry.id), entry) for entry in ranked[start : start + step])
+            entries = {(ref.owner, ref.id): entry for ref, entry in refs}
+            own = self._store.latest(owner, (chain for holder, chain in entries if holder == owner))
+            found = [
+                memory
+                for memory in self._store.as_of(owner, own, reach.wanted.as_of)
+                if reach.project_ids is None or (memory.project_id or PERSONAL) in reach.project_ids
+            ]
+            if reach.view and any(holder != owner for holder, _ in entries):
+                found += self._shared.as_of(
+                    self._shared.readable(reach.view, entries).values(), reach.wanted.as_of
+                )
+            by_chain = {
+                chain_of(m, owner): m for m in found if m.kind in kinds and reach.wanted.admits(m, now)
+            }
+            yield from ((entry, by_chain[chain]) for chain, entry in entries.items() if chain in by_chain)
 
 
 class QuickSearch(MemorySearch):

@@ -31,7 +31,7 @@ class RecallService:
         started = time.perf_counter()
         wanted = request.filter or MemoryFilter()
         project = wanted.project or request.project
-        reach = Reach(scope, wanted, self._memories.project_ids(scope, project, with_personal=True))
+        reach = Reach(scope, wanted, *self._memories.reach(scope, project, wanted, with_personal=True))
         terms = query_terms(request.query) or query_terms(request.query, keep_stop_words=True)
         reranks = self._rerank.is_wanted(scope, request.rerank)
         count = max(request.limit, DEPTH) if reranks else request.limit

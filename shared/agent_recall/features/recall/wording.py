@@ -37,6 +37,8 @@ def line(memory: Memory, now: float, branch: str | None, *, name_project: bool) 
         kind, origin = "conversation", f"said by the {memory.said_by}"
     elif memory.said_by == "agent" and (memory.client or memory.origin == "distilled"):
         origin = f"{'said' if memory.origin == 'distilled' else 'saved'} by {memory.client or 'an agent'}"
+    if memory.author:  # Its cautions name them.
+        origin = "saved by their agent" if memory.said_by == "agent" and not memory.author.is_agent else ""
     place = [memory.project] if memory.project and name_project else []
     facts = [kind, *place, age(now - to_seconds(memory.said_at)), origin, *memory.cautions(branch)]
     return "\n" + _inert(f"- [{' · '.join(filter(None, facts))}] {memory.content}")

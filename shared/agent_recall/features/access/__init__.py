@@ -1,0 +1,1 @@
+"""Who is in which team, who may read what, and the record of who did."""

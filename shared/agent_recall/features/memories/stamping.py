@@ -1,0 +1,80 @@
+"""Keeps a memory's `sharing` true as the memory changes, and makes an agent's part of its chat memory."""
+
+from collections.abc import Sequence
+
+from agent_recall.features.access.rosters import Rosters
+from agent_recall.features.memories.models import Memory
+from agent_recall.features.memories.sharing import Place, Sharing
+from agent_recall.features.projects.service import ProjectService
+from agent_recall.kernel.clock import DAY, Clock
+from agent_recall.kernel.ids import digest
+from agent_recall.kernel.scope import Scope, is_agent
+from agent_recall.kernel.sentences import sentences, significant
+from agent_recall.ports.table import Item, Key, Table
+
+_KEPT_SECONDS, _MOST_SENTENCES = 90 * DAY, 200
+#: A memory repeats a sentence if it holds this share of its words.
+_REPEATED = 0.5
+
+
+def _hashed(text: str) -> set[str]:
+    return {digest(term)[:8] for term in significant(text)}
+
+
+class Stamper:
+    def __init__(self, table: Table, projects: ProjectService, rosters: Rosters, clock: Clock) -> None:
+        self._table = table
+        self._projects = projects
+        self._rosters = rosters
+        self._clock = clock
+
+    def stamp(self, owner: str, before: Memory | None, after: Memory) -> Memory:
+        sharing = None if after.origin == "hook" else after.sharing
+        if is_agent(owner) and after.origin != "hook":
+            sharing = self._in_chat(owner, before, after)
+        elif sharing and before and before.project_id != after.project_id:
+            sharing = sharing.model_copy(update={"place": self.place(owner, after)})
+        return after if sharing is after.sharing else after.model_copy(update={"sharing": sharing})
+
+    def place(self, owner: str, memory: Memory) -> Place:
+        found = self._projects.by_ids(Scope(owner), filter(None, [memory.project_id]))
+        return Place.of(found.get(memory.project_id or ""))
+
+    def note_given(self, scope: Scope, memories: Sequence[Memory]) -> None:
+        """An agent is getting these, which not all of its team may read. Only hashes are kept."""
+        until, partition = self._clock.seconds() + _KEPT_SECONDS, f"GIVEN#{scope.user_id}"
+        items = [Item(Key(partition, f"SESSION#{digest(scope.session_id)}"), expires=until)] * bool(
+            scope.session_id
+        )
+        for memory in memories:
+            words = [sorted(_hashed(text))[:60] for text in list(sentences(memory.content))[:_MOST_SENTENCES]]
+            items.append(
+                Item(Key(partition, f"WORDS#{digest(memory.content)}"), {"words": words}, expires=until)
+            )
+        self._table.batch(put={item.key: item for item in items}.values())
+
+    def _in_chat(self, agent: str, before: Memory | None, after: Memory) -> Sharing | None:
+        known = after.sharing or (before.sharing if before else None)
+        team_id = known.chat_in if known else next(iter(self._rosters.reader(agent).teams), None)
+        if team_id is None:
+            return None
+        is_unchanged = known and before and (before.content, before.tags) == (after.content, after.tags)
+        is_confined = bool(known and known.is_confined) or (
+            not is_unchanged and self._rests_on_given(agent, after)
+        )
+        return Sharing(place=self.place(agent, after), chat_in=team_id, is_confined=is_confined)
+
+    def _rests_on_given(self, agent: str, memory: Memory) -> bool:
+        """By the session that it comes from, whatever its words; or by its words, whatever its session."""
+        partition = f"GIVEN#{agent}"
+        sessions = {memory.session_id, *(source.session_id for source in memory.sources)}
+        if self._table.get_many(Key(partition, f"SESSION#{digest(name)}") for name in sessions if name):
+            return True
+        own = _hashed(" ".join([memory.content, *memory.tags]))
+        given = (
+            words for item in self._table.query(partition, prefix="WORDS#") for words in item.data["words"]
+        )
+        return any(
+            len(own.intersection(words)) >= max(_REPEATED * min(len(words), len(own)), min(len(words), 2), 1)
+            for words in given
+        )

@@ -1,0 +1,1 @@
+"""People, teams and their agents, and the assets that they share."""
