@@ -13,6 +13,7 @@ PARTS = {
     "pages": "pages DATA",
     "large": "large",
     "memories": "speed",
+    "teams": "teams",
     "lambda": "cold_start",
 }
 

@@ -20,6 +20,7 @@ from agent_recall.device.transport import Transport
 PROGRAMS = Path(sysconfig.get_path("scripts"))
 CODING_SET = Path(__file__).parent / "data" / "coding"
 CODING_SETS = [CODING_SET, CODING_SET.with_name("coding-clinic")]
+SENTENCE_END = r"(?<=[.;。])\s+"
 _NOT_A_USERS = ("AGENT_RECALL_", "PYTHONDONTWRITEBYTECODE", "CLAUDE_", "CODEX_", "XDG_")
 
 
@@ -36,9 +37,9 @@ class Server:
         self.client.request("POST", "/api/memories/import", {"memories": rows})
         self.settle()
 
-    def as_new_user(self) -> dict[str, str]:
+    def as_new_user(self, email: str | None = None) -> dict[str, str]:
         """The variables under which a command is another user's, with nothing stored yet."""
-        account = {"email": f"{uuid.uuid4().hex}@example.com", "password": uuid.uuid4().hex}
+        account = {"email": email or f"{uuid.uuid4().hex}@example.com", "password": uuid.uuid4().hex}
         self.client.request("POST", "/api/admin/users", account)
         anonymous = Transport(self.client.url, "", 60)
         anonymous.request("POST", "/api/auth/login", account)
@@ -78,7 +79,7 @@ def server(module: str | None = None, **settings: str) -> Iterator[Server]:
             try:
                 if not process.stdout or not process.stdout.readline():
                     raise SystemExit("The server did not start.")
-                device = json.loads((folder / "home" / "device.json").read_bytes())
+                device = json.loads(Path(variables["AGENT_RECALL_HOME"], "device.json").read_bytes())
                 client = Client(device["url"], device["token"], timeout=600)
                 yield Server(client, device["token"], process.pid, folder, variables)
             finally:
