@@ -40,8 +40,8 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
         audit()
     for start, *steps in (
         ("/history?q=test&period=30d", ".snippet", "a.danger"),
-        ("/memories?q=deploy", ".title", "main a[href$=edit]"),
-        ("/memories", ".title", "a.danger"),
+        ("/memories?q=deploy&owner=me", ".title", "main a[href$=edit]"),
+        ("/memories?owner=me", ".title", "a.danger"),
         ("/inbox", ".title", "a.danger"),
         ("/timeline", ".title", "a.danger"),
     ):
@@ -51,8 +51,22 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
             with page.expect_navigation():
                 page.locator(step).first.click()
         audit()
+    (team,) = page.request.get(f"{demo}/api/teams").json()["teams"]
+    home = f"/teams/{team['id']}"
+    for address in (
+        *(home + tab for tab in ("", "/agents", "/assets", "/prompts", "/log", "/settings")),
+        *(f"{home}/agents/Scout{tab}" for tab in ("", "/chat", "/inbox")),
+        *("/sharing/feed", "/sharing/log", "/admin/teams", "/admin/log", "/sharing/sent"),
+    ):
+        page.goto(demo + address)
+        audit()
+    with page.expect_navigation():
+        page.locator(".title").click()
+    page.locator("[value=restricted]").check()
+    audit()
+    invited = page.request.post(f"{demo}/api/admin/invitations", data={"email": "new@example.com"}).json()
     page.context.clear_cookies()
-    for address in (f"/?lang={language}", "/login", "/register"):
+    for address in (f"/?lang={language}", "/login", "/register", invited["url"].removeprefix(demo)):
         page.goto(demo + address)
         audit()
 
@@ -65,6 +79,7 @@ def test_a_new_store_says_what_to_do_and_installs_as_an_app(visit, page, audit):
         "/layers",
         "/inbox",
         "/timeline",
+        "/teams",
         "/settings/projects",
     ):
         visit(address)

@@ -10,7 +10,7 @@ from tests.support.console import HOSTILE, Html, Visitor
 from tests.support.transcripts import History, portable
 from tests.support.world import PASSWORD, ok
 
-OPEN = ("/login", "/login/link", "/register", "/logout")
+OPEN = ("/login", "/login/link", "/register", "/logout", "/join")
 ODD = ("\0", "-1", "9" * 40, "x" * 3000, " ", "0001-01-01", "9999-12-31", "²", "a#b/c", "true", HOSTILE)
 PARAMETERS = (
     *("q", "at", "after", "before", "hide", "mark", "cursor", "offset", "limit", "day", "period", "project"),
@@ -28,6 +28,8 @@ PARAMETERS = (
         "expires",
     ),
 )
+TEAM_PAGES = ("/teams", "/assets", "/sharing", "/admin")
+TEAM_PARAMETERS = ("cursor", "offset", "kind", "team", "team_id", "id", "name", "email")
 
 
 def routes(method):
@@ -97,7 +99,7 @@ def test_no_form_is_taken_from_another_site(world, alice, bob, visitor):
         assert visitor.http.post(path, data={"csrf": others}).status_code == 403, path
     form = {"csrf": visitor.token, "content": "Planted."}
     for headers in ({"Origin": "https://other.example"}, {"Sec-Fetch-Site": "same-site"}):
-        for path in ("/memories", "/login", "/logout"):
+        for path in ("/memories", "/login", "/logout", "/join"):
             assert visitor.http.post(path, data=form, headers=headers).status_code == 403
     assert visitor.http.post("/memories", data={"content": "Planted."}).status_code == 403
     assert alice.listed() == []
@@ -151,10 +153,15 @@ def test_no_odd_value_fails_a_page(world, alice, visitor):
     chance, history = random.Random(1), History(world, alice)
     (session,) = history.put(portable("s1", "A fact.", "Yes."))
     memory = alice.save("A fact.")
+    ok(world.owner.patch(f"/api/admin/users/{alice.user_id}", json={"isAdmin": True}))
+    team = ok(alice.post("/api/teams", json={"name": "Core"}))["team"]
+    ok(alice.post("/api/teams/Core/agents", json={"name": "Scout"}))
     for method in ("GET", "POST"):
-        for path in sorted(routes(method), key=lambda path: "delete" in path):
-            address = filled(path, session["id"] if path.startswith("/history") else memory["id"])
-            for name in PARAMETERS if method == "GET" else chance.sample(PARAMETERS, 4):
+        for path in sorted(routes(method), key=lambda path: "delete" in path or "remove" in path):
+            address = path.replace("{team_id}", team["id"]).replace("{agent_id}", "Scout")
+            address = filled(address, session["id"] if path.startswith("/history") else memory["id"])
+            names = TEAM_PARAMETERS if path.startswith(TEAM_PAGES) else PARAMETERS
+            for name in names if method == "GET" else chance.sample(names, 4):
                 fields = {name: chance.choice(ODD)} | chance.choice([{}, {"q": "fact"}])
                 reply = (
                     visitor.http.get(address, params=fields)
@@ -163,6 +170,9 @@ def test_no_odd_value_fails_a_page(world, alice, visitor):
                 )
                 assert reply.status_code < 500, (path, fields)
                 Html(reply.text).assert_inert()
+    for code in ODD:
+        assert world.caller().get("/join", params={"code": code}).status_code == 401
+        assert world.caller().post("/join", data={"code": code, "password": PASSWORD}).status_code < 500
 
 
 def test_an_unknown_address_is_a_page_for_people_and_json_for_programs(visitor):

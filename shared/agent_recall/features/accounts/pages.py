@@ -39,7 +39,7 @@ def _form(page: Page, template: str, error: AppError | None = None) -> Response:
     return page.render(template, error.status if error else 200, **values)
 
 
-def _signed_in(page: Page, user_id: str, to: str, message: str = "") -> Response:
+def signed_in(page: Page, user_id: str, to: str, message: str = "") -> Response:
     response = page.go(to, message)
     set_cookie(page.request, response, page[AccountService].sign_in(user_id))
     return response
@@ -53,7 +53,7 @@ def sign_in_form(page: AnyPage) -> Response:
 @router.post("/login")
 def sign_in(page: AnyPage) -> Response:
     try:
-        return _signed_in(page, page[AccountService].check_password(page.read(Credentials)).id, _next(page))
+        return signed_in(page, page[AccountService].check_password(page.read(Credentials)).id, _next(page))
     except Invalid:
         return _form(page, "accounts/login.html", Invalid(msg("Enter your email address and password.")))
     except AppError as error:
@@ -63,7 +63,7 @@ def sign_in(page: AnyPage) -> Response:
 @router.get("/login/link")
 def follow_link(page: AnyPage) -> Response:
     try:
-        return _signed_in(page, page[AccountService].use_link(page.get("code")), _next(page))
+        return signed_in(page, page[AccountService].use_link(page.get("code")), _next(page))
     except AppError as error:
         return _form(page, "accounts/login.html", error)
 
@@ -76,7 +76,7 @@ def registration_form(page: AnyPage) -> Response:
 @router.post("/register")
 def register(page: AnyPage) -> Response:
     try:
-        return _signed_in(page, page[AccountService].register(page.read(Registration)).id, _next(page))
+        return signed_in(page, page[AccountService].register(page.read(Registration)).id, _next(page))
     except AppError as error:
         return _form(page, "accounts/register.html", error)
 
@@ -98,7 +98,7 @@ def change_account(page: SignedIn) -> Response:
     change = page.read(ProfileChange)
     user = page[AccountService].change_profile(page.scope, change)
     if change.password:
-        return _signed_in(page, user.id, "/settings/account", msg("Saved. Other browsers are signed out."))
+        return signed_in(page, user.id, "/settings/account", msg("Saved. Other browsers are signed out."))
     return page.done("/settings/account", msg("Saved."))
 
 

@@ -20,7 +20,7 @@ from agent_recall.features.runners.pages import devices, labels
 router = APIRouter()
 _SETTINGS = "/settings/distilling"
 _CASES = 50
-_OUTCOMES = {
+OUTCOMES = {
     "approve": msg("Approved. Agents get it with its mark."),
     "reject": msg("Rejected and forgotten."),
     "keep": msg("Kept. The other stays as history."),
@@ -88,7 +88,7 @@ def inbox(page: SignedIn) -> Response:
 def rule(memory_id: str, page: SignedIn) -> Response:
     ruling = page.read(Ruling)
     is_kept = page[ReviewService].rule(page.scope, memory_id, ruling)
-    return (page.done if is_kept else page.go)("/inbox", _OUTCOMES[ruling.action])
+    return (page.done if is_kept else page.go)("/inbox", OUTCOMES[ruling.action])
 
 
 @router.get(_SETTINGS)

@@ -15,6 +15,8 @@ class Link(NamedTuple):
     #: In the main menu: its icon's outline on a grid of 24, and its usual shortcut.
     icon: str = ""
     key: str = ""
+    #: In the main menu: only System Admins see it, and it has no shortcut.
+    for_admins: bool = False
 
     @property
     def name(self) -> str:

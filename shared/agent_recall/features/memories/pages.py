@@ -43,6 +43,12 @@ ORIGINS = {
     "import": msg("Imported"),
     "hook": msg("Captured event"),
 }
+VISIBILITIES = {
+    "private": msg("Private"),
+    "team": msg("Team"),
+    "restricted": msg("Restricted"),
+    "agent": msg("Bound agents"),
+}
 _VERSIONS, _AT_ONCE = 10, 100
 
 
@@ -58,7 +64,8 @@ class _Bulk(Schema):
 
 
 def render(page: Page, template: str, status: int = 200, /, **values: object) -> Response:
-    return page.render(template, status, types=TYPES, origins=ORIGINS, transcript_id=session_id, **values)
+    names = {"types": TYPES, "origins": ORIGINS, "visibilities": VISIBILITIES}
+    return page.render(template, status, transcript_id=session_id, **names, **values)
 
 
 def _typed(page: Page) -> dict[str, object]:

@@ -22,6 +22,7 @@ from agent_recall.features.projects import pages as projects
 from agent_recall.features.recall import pages as recall
 from agent_recall.features.rerank import pages as rerank
 from agent_recall.features.runners import pages as runners
+from agent_recall.features.teams import pages as teams
 from agent_recall.kernel.errors import AppError, NoCaller, Unexpected
 from agent_recall.server.console import assets, public, settings, system, workbench
 from agent_recall.server.console.shell import ConsoleShell
@@ -34,6 +35,7 @@ SECTIONS = (
     memories.section,
     distill.section,
     capture.section,
+    teams.section,
     accounts.section,
     runners.section,
     rerank.section,

@@ -46,7 +46,7 @@ class ConsoleShell:
     def __init__(self, sections: Sequence[Section]) -> None:
         packages = {section.package.rpartition(".")[2]: section.package for section in sections}
         self.menu = [entry for section in sections for entry in section.menu]
-        self.shortcuts = [*self.menu, *_ACTIONS]
+        self.shortcuts = [*(entry for entry in self.menu if not entry.for_admins), *_ACTIONS]
         self.cards = {card.name: card for section in sections for card in section.cards}
         # The frame's own come first, and About last.
         *features, frame, last = sections
@@ -65,7 +65,7 @@ class ConsoleShell:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self.templates.globals.update(link=link, asset=assets.address, shell=self)
+        self.templates.globals.update(link=link, static=assets.address, shell=self)
         self.templates.filters.update(
             markdown=prose.markdown,
             code=prose.code,

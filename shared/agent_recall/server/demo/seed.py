@@ -25,6 +25,7 @@ from agent_recall.features.recall.models import ContextRequest
 from agent_recall.kernel.clock import DAY, HOUR, Clock
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.scope import Scope, Workspace
+from agent_recall.server.demo.team import seed_team
 from agent_recall.server.wiring import Ports
 
 Story = Mapping[str, Any]
@@ -55,6 +56,7 @@ def seed(services: Services) -> None:
         ]
         report = QuotaReport.model_validate({"at": clock.stamp(-600), "windows": windows})
         services[UsageService].report_quota(scope, client, report)
+    seed_team(services, scope, sample["team"], _PROJECT)
     services[Indexer].catch_up(scope)
     for prompt in sample["prompts"]:
         asked = ContextRequest(query=prompt, project=_PROJECT)
