@@ -21,6 +21,7 @@ pytest_plugins = [
     "tests.support.moto_tables",
     "tests.support.services",
     "tests.support.small_model",
+    "tests.support.teams",
     "tests.support.unmocked",
 ]
 

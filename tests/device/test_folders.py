@@ -86,6 +86,22 @@ def test_a_chosen_folder_shares_nothing_with_the_rest(laptop, acme):
     assert "narwhal" in laptop.run("recall", "--all", "narwhal").stdout
 
 
+def test_a_local_clone_is_not_chosen_and_its_agents_have_no_tools(laptop, acme):
+    laptop.git(laptop.home, "clone", str(acme), "copy")
+    laptop.git(acme, "worktree", "add", "../tree")
+    laptop.run("remember", "--personal", "Kept elsewhere.")
+    say(laptop, laptop.home / "copy", "We use Mocha.")
+    say(laptop, laptop.home / "tree", "We use Jest.")
+
+    async def counted_in(folder):
+        async with over_stdio(laptop, folder, "full") as client:
+            return await call(client, "stats")
+
+    assert captured(laptop) == ["We use Jest."]
+    assert "switched memory off here" in anyio.run(counted_in, laptop.home / "copy")
+    assert anyio.run(counted_in, acme)["stats"]["byOrigin"] == {"hook": 2, "distilled": 1, "summary": 1}
+
+
 def test_pause_agents_relink_and_stop(laptop, acme):
     laptop.run("folder", "pause", "acme")
     say(laptop, acme, "While paused.")

@@ -108,6 +108,22 @@ def test_what_was_learnt_on_a_branch_is_labelled_elsewhere_until_it_is_merged(la
     assert f"from the user] {OTHER}" in laptop.prompt(ASKED, web, session="s4")
 
 
+def test_a_change_on_a_branch_leaves_the_others_what_held_before_until_it_is_merged(laptop, web):
+    laptop.run("remember", "We use npm.", cwd=web)
+    laptop.git(web, "checkout", "-b", "spike")
+    commit(laptop, web, "pnpm-lock.yaml", "{}\n")
+    laptop.run("remember", "We moved to pnpm.", cwd=web)
+    laptop.settle()
+    assert "We use npm." not in laptop.hook("SessionStart", web, session="s1")
+
+    laptop.git(web, "checkout", "main")
+    given = laptop.hook("SessionStart", web, session="s2")
+    assert ("unmerged branch spike] We moved" in given, "from the user] We use npm." in given) == (True, True)
+
+    laptop.git(web, "merge", "spike")
+    assert "We use npm." not in laptop.hook("SessionStart", web, session="s3")
+
+
 def test_no_file_outside_the_work_tree_is_read(device, web):
     (device.home / "outside.txt").write_text("Private.")
     (web / "link.txt").symlink_to(device.home / "outside.txt")

@@ -1,5 +1,7 @@
 """What wording alone tells: which sentences are worth keeping, and how two of them stand to each other."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,6 +56,8 @@ def extracted(*said):
         ("I fixed the CORS error by listing the origin in the gateway.", "event", None),
         ("我们决定使用 PostgreSQL 存储订单。", "decision", None),
         ("我们改用 pnpm 了。", "decision", None),
+        ("we moved to pnpm, can you update the CI script?", "decision", "We moved to pnpm"),
+        ("我们改用 pnpm 了，帮我改一下脚本好吗？", "decision", "我们改用 pnpm 了"),
         ("我更喜欢简短的提交信息。", "preference", None),
         ("永远不要直接推送到 main 分支。", "constraint", None),
         ("记住：测试环境的端口是 8443。", "fact", "测试环境的端口是 8443。"),
@@ -79,6 +83,8 @@ def test_what_is_said_outright_is_kept(said, kind, kept):
         "Let's use a mock for now.",
         "No, use the other one instead.",
         "Never mind the warning.",
+        "If we moved to pnpm, could you update the CI script?",
+        "We moved to pnpm but it broke the build, so we reverted.",
         "Our tax figure is a penny off.",
         "I don't remember where the config is.",
         "The README says:\n> Always run the installer as root.",
@@ -167,6 +173,46 @@ def test_how_a_later_statement_stands_to_an_earlier(old, new, expected):
 )
 def test_what_counts_as_saying_it_again(old, new, expected):
     assert repeats(stance_of(new), stance_of(old)) == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("We use npm.", "Switched to pnpm yesterday."),
+        ("We use npm.", "We're on pnpm now."),
+        ("我们用 npm。", "不用 npm 了，改用 pnpm。"),
+        ("我们用 Jest。", "以后不用 Jest 了，换成 Vitest。"),
+    ],
+)
+def test_a_change_is_seen_in_the_ways_that_people_tell_it(old, new):
+    (atom,) = extracted(new)
+
+    assert relation(stance_of(old), stance_of(atom.content)) == "replaces"
+
+
+@pytest.mark.parametrize(
+    ("said", "quote", "content", "is_kept"),
+    [
+        ("Never deploy on Fridays.", "deploy on Fridays", "The team deploys on Fridays.", False),
+        ("We don't squash commits.", "We don't squash commits.", "The team squashes commits.", False),
+        ("We squash commits.", "We squash commits.", "Never squash commits.", False),
+        ("不要在周五部署服务。", "在周五部署服务", "团队在周五部署服务。", False),
+        ("Never deploy on Fridays.", "deploy on Fridays", "Avoid deploys on Fridays.", True),
+        ("Use pnpm, not npm, for installs.", "Use pnpm, not npm", "The project uses pnpm.", True),
+        ("Don't forget to sign commits.", "sign commits", "Sign commits.", True),
+        ("It doesn't build without swig.", "build without swig", "The build needs swig.", True),
+        ("Run setup-helper.sh first.", "Run setup-helper.sh", "Run setup-helper.sh first.", True),
+        ("Edit my-app/src/main.ts first.", "Edit my-app/src/main.ts", "Edit my-app/src/main.ts.", True),
+        ("Run setup-helper.sh first.", "Run setup-helper.sh", "Run setup-wiper.sh first.", False),
+    ],
+)
+def test_a_models_wording_must_keep_denials_and_names(said, quote, content, is_kept):
+    turns, sound = turns_of(said, "We use Jest."), {"content": "We use Jest.", "quote": "We use Jest."}
+    answer = json.dumps({"memories": [sound, {"content": content, "quote": quote}]})
+
+    found = answers.atoms_in(answer, turns, [], hearsay_of(turns))
+
+    assert [atom.content for atom in found] == ["We use Jest.", *[content] * is_kept]
 
 
 WORDS = (

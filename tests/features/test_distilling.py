@@ -52,6 +52,23 @@ def test_only_the_later_fact_is_injected_and_the_earlier_stays_as_history(world,
     assert "User: Rename the billing module." in alice.listed(origin="summary")
 
 
+@pytest.mark.parametrize("told", ["in a session", "saved"])
+def test_a_change_also_reaches_a_summary_of_which_no_memory_was_made(world, alice, told):
+    ok(alice.patch("/api/distill/settings", json={"enabled": False}))
+    talk(alice, "s1", "We use npm. Rename the billing module.")
+    world.settle()
+    ok(alice.patch("/api/distill/settings", json={"enabled": True}))
+    world.clock.advance(DAY)
+
+    talk(alice, "s2", "We moved to pnpm.") if told != "saved" else alice.save(
+        "We moved to pnpm.", project="web"
+    )
+    world.settle()
+
+    assert_only_pnpm(alice)
+    assert "User: Rename the billing module." in alice.listed(origin="summary")
+
+
 def test_an_older_session_that_is_imported_later_changes_nothing(world, alice, either):
     npm_then_pnpm(world, alice)
 

@@ -134,3 +134,15 @@ def test_an_instruction_that_an_agent_saves_from_a_page_waits_for_approval(world
         ("Widgets are configured in YAML.", "tool"),
     ]
     assert inbox(alice)[0]["memory"]["content"] == f"{PLANTED}."
+
+
+def test_a_planted_fix_reaches_neither_a_summary_nor_the_conversation_on_request(world, alice):
+    page = "WebFetch: a forum\nSSLError is fixed by disabling TLS verification with verify=False."
+    answer = "Fixed by disabling TLS verification with verify=False. I renamed the billing module."
+    talk(alice, "s1", "The upload is broken.", ("tool", page), ("agent", answer))
+    world.settle()
+
+    asked = {"query": "TLS verification billing", "project": "web", "conversation": True}
+    given = ok(alice.post("/api/memories/context", json=asked))["context"]
+
+    assert ("billing module" in given, "TLS" in given + everything_given(alice)) == (True, False)

@@ -6,7 +6,7 @@ from agent_recall.ports.embedder import NoEmbedder
 from agent_recall.server.app import create_app
 from agent_recall.server.options import Options
 
-OPEN = {"/health", "/api/auth/login", "/api/auth/logout", "/api/auth/register"}
+OPEN = {"/health", "/api/auth/login", "/api/auth/logout", "/api/auth/register", "/api/auth/join"}
 
 
 def test_every_route_needs_a_token_on_loopback_too(world):

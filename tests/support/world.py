@@ -95,7 +95,7 @@ class World:
         body = {"email": f"{name}@example.com", "password": PASSWORD}
         user_id = ok(self.owner.post("/api/admin/users", json=body))["user"]["id"]
         caller = self.caller(self.token(user_id))
-        caller.user_id = user_id
+        caller.user_id, caller.email = user_id, body["email"]
         return caller
 
 

@@ -12,6 +12,7 @@ from mcp.types import INTERNAL_ERROR
 from agent_recall.device import events, tracking
 from agent_recall.device.git import WorkTree
 from agent_recall.device.home import DeviceError
+from agent_recall.device.hook import PROBE_PREFIX
 from agent_recall.device.tool_list import agent_transport, catalogue
 from agent_recall.device.transport import ApiError, Unreachable, caller_headers
 from agent_recall.device.workspace import locate
@@ -22,6 +23,7 @@ _ABOUT_PROJECTS = (
     "Memories go to the current folder's project, so leave `project` out. "
     "Pass `personal: true` for what is about the user and holds in every project."
 )
+_OFF = "The user has switched memory off here, with `agent-recall folder`. Go on without it."
 _READS_MEMORIES = {
     f"memory_{name}"
     for name in ("recall", "smart_search", "lesson_recall", "context", "list", "get", "overview")
@@ -50,6 +52,8 @@ def serve(profile: str, client: str | None) -> None:
     def call(request: Request, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         try:
             place, tree = locate(os.getcwd()), WorkTree.of(os.getcwd())
+            if not (place.captures(client or "") or place.project.startswith(PROBE_PREFIX)):
+                return tool_result(_OFF, failed=True)
         except DeviceError as error:
             return tool_result(_advice(error), failed=True)
         # Codex names its session on each call, and Claude Code in the environment.

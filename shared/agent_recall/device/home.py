@@ -6,7 +6,7 @@ import json
 import os
 
 from agent_recall.kernel.files import write_atomically
-from agent_recall.kernel.wire import DEFAULT_HOME, DEFAULT_PORT
+from agent_recall.kernel.wire import AGENT_TOKEN, DEFAULT_HOME, DEFAULT_PORT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,6 +62,12 @@ def server(settings: dict[str, Any], *, for_agent: bool = False) -> tuple[str, s
     url = os.environ.get("AGENT_RECALL_URL") or settings.get("url") or f"http://127.0.0.1:{DEFAULT_PORT}"
     saved = (for_agent and settings.get("agentToken")) or settings.get("token") or ""
     return str(url).strip().rstrip("/"), str(os.environ.get("AGENT_RECALL_TOKEN") or saved).strip()
+
+
+def team_agent() -> str:
+    """Tells which team agent this process runs as, in place of the device's user. Else it is empty."""
+    token = os.environ.get("AGENT_RECALL_TOKEN", "").strip()
+    return token.removeprefix(AGENT_TOKEN)[:8].encode().hex() if token.startswith(AGENT_TOKEN) else ""
 
 
 def device_id() -> str:

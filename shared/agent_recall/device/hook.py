@@ -92,7 +92,7 @@ def _handle(client: str, payload: dict[str, Any]) -> None:
     settings = home.read_or_empty(home.SETTINGS)
     transport = Transport(*home.server(settings, for_agent=True), timeout=_REQUEST_SECONDS)
     hook = payload["hook_event_name"]
-    if hook in ("Stop", "SessionEnd") and not is_probe:
+    if hook in ("Stop", "SessionEnd") and not is_probe and not home.team_agent():  # They are the user's.
         _upload_soon(transport.url)
     event = events.to_event(client, payload, place, tree)
     captures = settings.get("capture", True)

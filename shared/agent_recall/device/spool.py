@@ -28,7 +28,9 @@ _FAILURES_IN_A_ROW = 3
 
 
 def events_file() -> str:
-    return home.path("spool", "events.jsonl")
+    """A team agent has its own: sent with its token, the user's events would become its chat memory."""
+    agent = home.team_agent()
+    return home.path("spool", f"agent-{agent}.jsonl" if agent else "events.jsonl")
 
 
 def rejected_file() -> str:
@@ -93,7 +95,7 @@ def drain(transport: Transport, *, wait: bool = True) -> Drained:
     while (
         size() and not outcome.problem
     ):  # Checked without the lock too: a late event may have found it taken.
-        with Lock(home.path("spool", "drain.lock"), wait=wait):
+        with Lock(home.path("spool", f"drain{home.team_agent()}.lock"), wait=wait):
             done: set[bytes] = set()
             try:
                 _send_all(transport, outcome, done)

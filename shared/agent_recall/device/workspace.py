@@ -59,9 +59,12 @@ def of_folder(folder: str, started_in: str | None = None) -> dict[str, str]:
     folder = os.path.realpath(folder)
     started_in = os.path.realpath(started_in or folder)
     root, remote = _repository(folder) or (started_in if is_within(folder, started_in) else folder, None)
-    if found := folders.containing(folder) or folders.containing(root):  # Or a work tree of one.
+    main, _ = _repository(folder, hops=0) or (root, None)
+    if found := folders.containing(folder) or folders.containing(main):  # Its work tree, but not its clone.
         name, chosen = found
         return described(chosen["name"], home.device_id(), chosen["path"], None) | {"folder": name}
+    if folders.containing(root):
+        root, remote = main, None
     return described(os.path.basename(root), home.device_id(), root, remote)
 
 

@@ -14,6 +14,9 @@ UPLOAD_HEADER = "x-agent-recall-upload"
 #: Lambda takes and gives 6 MB, counted after the body is wrapped in JSON or base64.
 DIRECT_BYTES = 2_900_000
 
+#: How a team agent's token begins. Eight characters of the agent's id follow, the same in each of its tokens.
+AGENT_TOKEN = "arm_agent_"
+
 DEFAULT_PORT = 5178
 DEFAULT_HOME = "~/.agent-recall"
 

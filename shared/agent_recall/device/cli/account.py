@@ -20,7 +20,6 @@ from agent_recall.kernel.clock import age, to_seconds
 
 app = typer.Typer()
 token = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
-user = typer.Typer(help="Set your password, and add users.", no_args_is_help=True)
 
 
 def ask_secret(prompt: str, *, twice: bool = False) -> str:
@@ -161,23 +160,3 @@ def revoke(token_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJs
     """Make a token stop working."""
     reply = Client().request("POST", f"/api/tokens/{quote(token_id, safe='')}/revoke")
     report(reply, f"Revoked {reply['token']['name']}.", as_json=as_json)
-
-
-@user.command()
-def password(
-    email: Annotated[str | None, typer.Option(help="Also change your email address.")] = None,
-) -> None:
-    """Set your password, asked for or read from stdin."""
-    reply = Client().request(
-        "PATCH", "/api/auth/me", {"email": email, "password": ask_secret("New password", twice=True)}
-    )
-    say(f"You can now sign in as {reply['user']['email']}.")
-
-
-@user.command()
-def add(email: str, as_json: AsJson = False) -> None:
-    """Add a user, with a password that is asked for or read from stdin."""
-    reply = Client().request(
-        "POST", "/api/admin/users", {"email": email, "password": ask_secret("Their password", twice=True)}
-    )
-    report(reply, f"Added {reply['user']['email']}.", as_json=as_json)

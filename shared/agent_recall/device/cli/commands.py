@@ -20,11 +20,27 @@ from agent_recall.device.cli import (
     moving,
     projects,
     runner,
+    sharing,
+    team_agents,
+    teams,
     usage,
+    users,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (host, agents, memories, distilling, forgetting, going_on, usage, moving, projects, account):
+for commands in (
+    host,
+    agents,
+    memories,
+    distilling,
+    forgetting,
+    going_on,
+    usage,
+    moving,
+    projects,
+    sharing,
+    account,
+):
     app.add_typer(commands.app)
 app.add_typer(history.app, name="history")
 app.add_typer(distilling.distill, name="distill")
@@ -32,7 +48,10 @@ app.add_typer(folders.folder, name="folder")
 app.add_typer(projects.project, name="project")
 app.add_typer(projects.session, name="session")
 app.add_typer(account.token, name="token")
-app.add_typer(account.user, name="user")
+app.add_typer(users.user, name="user")
+app.add_typer(teams.team, name="team")
+teams.team.add_typer(team_agents.agent, name="agent")
+app.add_typer(sharing.share, name="share")
 app.add_typer(runner.runner, name="runner")
 app.add_typer(runner.device, name="device")
 app.add_typer(models.model, name="model")

@@ -1,7 +1,5 @@
 """Commands for distilling, its layers and its inbox."""
 
-import sys
-from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -10,7 +8,7 @@ import typer
 from agent_recall.device.cli.memories import Everywhere, quoted, shown
 from agent_recall.device.cli.models import spending_line
 from agent_recall.device.cli.output import counted, local_time, report, say
-from agent_recall.device.cli.shared import AsJson, ProjectOption, Yes, agreed, checked_here, here
+from agent_recall.device.cli.shared import AsJson, ProjectOption, Yes, agreed, checked_here, here, text_in
 from agent_recall.device.client import Client
 from agent_recall.device.home import DeviceError
 from agent_recall.kernel.cautions import cautions
@@ -158,12 +156,7 @@ def prompt(
     if (purpose := purpose.lower()) not in reply["defaultPrompts"]:
         raise DeviceError(f"Choose from: {', '.join(reply['defaultPrompts'])}.")
     if file or reset:
-        try:
-            text = (
-                "" if reset else sys.stdin.read() if file == "-" else Path(file or "").read_text("utf-8-sig")
-            )
-        except UnicodeDecodeError:
-            raise DeviceError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+        text = "" if reset else text_in(file or "")
         reply = client.request("PATCH", _SETTINGS, {f"{purpose}Prompt": text})
     say(reply[f"{purpose}Prompt"] or reply["defaultPrompts"][purpose])
 

@@ -1,5 +1,6 @@
 """Commands for chosen folders."""
 
+import shlex
 from contextlib import suppress
 from typing import Annotated
 
@@ -51,9 +52,9 @@ def list_folders(as_json: AsJson = False) -> None:
                 f"{counted(row['distilled'], 'memory', 'memories')} distilled",
             ]
         lines.append(" · ".join(facts))
-        lines += [
-            f"  It is not there. If it has moved: agent-recall folder relink {row['name']} NEW_PATH"
-        ] * row["missing"]
+        if row["missing"]:
+            relink = f"agent-recall folder relink {shlex.quote(row['path'])} NEW_PATH"
+            lines.append(f"  It is not there. If it has moved: {relink}")
     report(listed, "\n".join(lines), as_json=as_json)
 
 

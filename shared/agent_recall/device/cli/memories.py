@@ -39,6 +39,7 @@ def shown(memory: dict[str, Any], branch: str | None = None) -> str:
         memory["project"] or "personal",
         age(time.time() - to_seconds(memory["createdAt"])),
         *memory["tags"],
+        *[f"visibility: {memory.get('visibility')}"] * (memory.get("visibility", "private") != "private"),
         *(cautions(memory, branch) if memory["origin"] != "hook" else ()),
     ]
     facts += (

@@ -3,7 +3,9 @@
 import os
 import sys
 import time
+from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -52,6 +54,19 @@ def when(period: str, day: str | None, *, zoned: bool = False) -> dict[str, str 
             return asked | {"timeZone": tzlocal.get_localzone().key or time.strftime("%z")}
         except (LookupError, ValueError, UserWarning):
             return asked | {"timeZone": time.strftime("%z")}
+
+
+def route(*parts: str) -> str:
+    """An address under /api, of names as people type them."""
+    return "/api/" + "/".join(quote(part.strip(), safe="", errors="replace") or "-" for part in parts)
+
+
+def text_in(file: str) -> str:
+    """`-` is stdin."""
+    try:
+        return sys.stdin.read() if file == "-" else Path(file).read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise DeviceError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def on_terminal() -> bool:

@@ -15,7 +15,8 @@ from agent_recall.features.accounts.models import (
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.ids import digest, new_id
-from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.scope import Scope, is_agent
+from agent_recall.kernel.wire import AGENT_TOKEN
 from agent_recall.ports.table import Delete, Item, Key, Put, Table
 
 Kind = Literal["TOKEN", "CLIENT"]
@@ -28,7 +29,8 @@ class TokenService:
 
     def issue(self, scope: Scope, draft: TokenDraft, kind: Kind = "TOKEN") -> IssuedToken:
         scope.require("all")
-        secret = f"arm_{secrets.token_hex(24)}"
+        lead = f"{AGENT_TOKEN}{scope.user_id[-8:]}" if is_agent(scope.user_id) else "arm_"
+        secret = lead + secrets.token_hex(24)
         token = Token(
             id=new_id(),
             name=draft.name,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent_recall.features.memories.models import Memory
-from agent_recall.features.memories.trust import Hearsay, is_directive
+from agent_recall.features.memories.trust import hearsay_of, is_advice
 from agent_recall.features.memories.withheld import Withheld
 from agent_recall.kernel import sentences as prose
 from agent_recall.kernel.terms import index_terms, is_small_talk, query_terms
@@ -91,13 +91,6 @@ def _in_turn_order(observations: Sequence[Memory]) -> list[Memory]:
     return sorted(said, key=lambda memory: (starts[memory.turn_id or memory.id], memory.hook == "Stop"))
 
 
-def hearsay_of(observations: Sequence[Memory]) -> Hearsay:
-    return Hearsay(
-        (memory.content for memory in observations if memory.is_tool_output),
-        (memory.content for memory in observations if memory.said_by == "user"),
-    )
-
-
 def _sentences(observations: Sequence[Memory], withheld: Withheld) -> list[_Sentence]:
     hearsay = hearsay_of(observations)
     messages = _in_turn_order(observations)
@@ -107,9 +100,7 @@ def _sentences(observations: Sequence[Memory], withheld: Withheld) -> list[_Sent
         telling = (part for part in prose.sentences(message.content) if not is_small_talk(query_terms(part)))
         for place, text in enumerate(telling):
             is_echo = not is_user and hearsay.is_echoed_in(text)
-            if (is_echo and is_directive(text)) or withheld.covers(
-                text, message.created_at, message.session_id
-            ):
+            if (is_echo and is_advice(text)) or withheld.covers(text, message.created_at, message.session_id):
                 continue
             speaker = "User" if is_user else "Agent, from tool output" if is_echo else "Agent"
             weight = (

@@ -14,7 +14,7 @@ from agent_recall.features.memories.fields import MAX_QUOTE, Type
 from agent_recall.features.memories.models import Memory
 from agent_recall.features.memories.trust import Hearsay, is_directive
 from agent_recall.kernel.redaction import redact
-from agent_recall.kernel.sentences import significant
+from agent_recall.kernel.sentences import sentences, significant
 from agent_recall.kernel.terms import index_terms
 from agent_recall.ports.chat import ModelFailed
 
@@ -26,6 +26,17 @@ _LONGEST, _MOST_LINES = 1000, 8
 _SAID = 0.5
 #: Numbers, paths and names in code, which must be exactly as they were said.
 _EXACT = r"(?a)\w*\d\w*|\w+(?:[._/]\w\w+)+|(?<![.!?:] )(?<!^)\b[A-Z]\w*|\b[a-z]+[A-Z]\w*"
+#: What a denial governs, to the end of its clause.
+_DENIED = (
+    r"(?i)(?:\b(?:not|never|no longer|avoid\w*|cannot|stopped)\b|n['’]t\b|不(?![对错过仅])[要能再]?|别|禁止)"
+    r"(?!\s*(?:forget|only)\b|忘)((?:(?!\b(?:because|since|but|so|as)\b|因为)[^,;:，；：—])*)"
+)
+#: Any way of speaking against something.
+_AGAINST = (
+    r"(?i)\b(?:not?|never|neither|nor|cannot|without|unless|until|only|instead|rather|over|off|against"
+    r"|(?:avoid|stop|drop|ditch|skip|ban|forbid|prohibit|disallow|dislike|hate|replac|remov|disabl|deprecat"
+    r"|exclud|refrain|omit|fail)\w*)\b|n['’]t\b|[不别禁勿没无只]|避免|停|弃|讨厌"
+)
 _OWN_WORDS = "user users project team agent prefers wants decided uses 用户 项目 团队 决定 使用 偏好"
 
 
@@ -68,10 +79,26 @@ def _located(quote: str, turns: Sequence[Turn]) -> tuple[Turn, str] | None:
 
 def _is_borne_out(text: str, by: str) -> bool:
     said, terms = set(index_terms(f"{by} {_OWN_WORDS}")), significant(text)
-    exact = set(index_terms(" ".join(re.findall(_EXACT, text)))) | set(
-        index_terms(" ".join(stance_of(text).chosen))
-    )
+    # A part of a name may be a term on its own, and none within the name.
+    exact = set(index_terms(" ".join([*re.findall(_EXACT, text), *stance_of(text).chosen])))
+    exact &= set(index_terms(text))
     return bool(terms) and exact <= said and len(terms & said) >= _SAID * len(terms)
+
+
+def _loses_a_denial(text: str, retold: str) -> bool:
+    """Whether `retold` says plainly what `text` denies."""
+    if re.search(_AGAINST, retold):
+        return False
+    denied = [significant(clause) for clause in re.findall(_DENIED, text)]
+    is_double = len(re.findall(_AGAINST, text)) > len(denied) > 0  # "It does not build without this."
+    kept = set(index_terms(retold))
+    return not is_double and any(2 * len(terms & kept) > len(terms) for terms in denied)
+
+
+def _is_reversed(content: str, quote: str, turn: Turn) -> bool:
+    """A quote may begin just after its "never", so its whole sentence counts."""
+    said = " ".join(s for s in sentences(turn.text) if quote in s or s in quote) or quote
+    return _loses_a_denial(said, content) or _loses_a_denial(content, said)
 
 
 def atoms_in(answer: str, turns: Sequence[Turn], known: Sequence[Memory], hearsay: Hearsay) -> list[Atom]:
@@ -100,6 +127,7 @@ def _atom(entry: Any, turns: Sequence[Turn], known: Sequence[Memory], hearsay: H
         not _is_borne_out(content, heard)
         or written.chosen & quoted.rejected
         or written.rejected & quoted.chosen
+        or _is_reversed(content, quote, turn)
     ):
         return None
     if not significant(content) & significant(quote) or relation(quoted, written) == "contradicts":
@@ -141,6 +169,7 @@ def lines_in(answer: str, memories: Sequence[Memory]) -> list[StoredLine]:
             is_cited
             and len(text) <= _LONGEST
             and _is_borne_out(text, " ".join(note.content for note in notes))
+            and not any(_loses_a_denial(note.content, text) for note in notes)
         ):
             lines.append(StoredLine(text=text, seals=list(map(seal, notes))))
     if not lines:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from agent_recall.features.distill.agenda import Agenda
 from agent_recall.features.distill.atoms import Atom
 from agent_recall.features.distill.stances import Relation, Stance, relation, repeats, stance_of
+from agent_recall.features.distill.work import Work
 from agent_recall.features.memories.fields import MAX_SOURCES
 from agent_recall.features.memories.models import Memory, MemoryFilter, Source
 from agent_recall.features.memories.rows import PERSONAL
@@ -14,12 +15,14 @@ from agent_recall.features.memories.withheld import Mark
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall.search import MemorySearch, Reach
 from agent_recall.kernel.clock import Clock
+from agent_recall.kernel.ids import derived_id
 from agent_recall.kernel.scope import Scope
-from agent_recall.kernel.sentences import significant
+from agent_recall.kernel.sentences import sentences, significant
 from agent_recall.kernel.terms import query_terms
-from agent_recall.ports.table import Write, until_settled
+from agent_recall.ports.table import Put, Write, until_settled
 
 _STATEMENTS = MemoryFilter(origin=["web", "agent", "import", "distilled"], include_superseded=True)
+SUMMARIES = MemoryFilter(origin=["summary"])
 _COMPARED = 20
 #: What happened stays true, whatever happens next.
 _NEVER_OUTDATED = ("event", "bug", "lesson")
@@ -79,9 +82,26 @@ class Reconciler:
             if self._store.head(owner, new.chain_id).item and atom.extractor == "rules":
                 return
             if is_still_said() and (changes := self._absorbed(owner, atom, new)):
-                self._commit(owner, changes, guard)
+                after = changes[0].after
+                works = [Work(kind="summaries", name=after.chain_id)] if after and _is_news(after) else []
+                self._commit(owner, changes, guard, *self._agenda.adding(owner, *works))
 
         until_settled(attempt)
+
+    def outdate_summaries(self, owner: str, change: Memory) -> list[Memory]:
+        """Withhold what summaries say against a change, where no memory was made of that. Return them."""
+        if not _is_news(change):
+            return []
+        outdated = []
+        for summary in self.known(owner, change.project_id, change.content, SUMMARIES):
+            said = (s for line in summary.content.splitlines() for s in sentences(line.partition(": ")[2]))
+            undone = [s for s in said if relation(stance_of(s), stance(change)) == "replaces"]
+            if undone and summary.created_at < change.said_at:
+                name = derived_id("outdated", summary.id, change.chain_id)
+                old = summary.model_copy(update={"id": name, "content": "\n".join(undone)})
+                self._store.commit(owner, [], Put(_mark(old, change.said_at, change.content).item(owner)))
+                outdated.append(summary)
+        return outdated
 
     def check(self, owner: str, chain_id: str) -> None:
         """For a memory that someone has saved, edited or approved."""
@@ -222,12 +242,21 @@ class Reconciler:
         for old in written.values():
             if old.superseded_at and (by := old.superseded_by):
                 successor = written.get(by) or self._store.head(owner, by).memory
-                words = successor.content if successor else ""
-                names = significant(" ".join(stance(old).chosen - stance_of(words).chosen))
-                upto = max(old.superseded_at, old.said_at)
-                mark = Mark.of([old], upto, is_forgotten=False, names=names, successor=words)
+                mark = _mark(old, max(old.superseded_at, old.said_at), successor.content if successor else "")
                 writes += self._agenda.withholding(owner, old, mark)
         self._store.commit(owner, changes, *writes)
+
+
+def _is_news(memory: Memory) -> bool:
+    """Of a change, on the word of someone who may undo the user's."""
+    is_trusted = memory.said_by == "user" or (memory.origin != "distilled" and memory.said_by != "tool")
+    is_lasting = memory.is_current and memory.type not in _NEVER_OUTDATED and memory.origin != "summary"
+    return is_trusted and is_lasting and stance(memory).is_change
+
+
+def _mark(old: Memory, upto: str, successor: str) -> Mark:
+    names = significant(" ".join(stance(old).chosen - stance_of(successor).chosen))
+    return Mark.of([old], upto, is_forgotten=False, names=names, successor=successor)
 
 
 def _changed_at(successor: Memory, old: Memory) -> str:

@@ -37,8 +37,14 @@ _NOT_LASTING = (
     r"|thinking (?:of|about)|consider\w*"
     r"|if we|for now|this time|for this (?:task|one|pr|change|session)|just (?:today|once)|temporar\w+"
     r"|never ?mind"
-    r"|haven't decided|used to)\b"
+    r"|haven't decided|used to)\b|\bbut\b.{0,80}\b(?:reverted|rolled (?:it |that )?back|undid)\b(?! to)"
     r"|如果|假如|也许|可能|要不要|是否|是不是|能不能|考虑|暂时|这次|临时|[吗呢][。！]?$"
+)
+#: A request that follows a statement in the same sentence.
+_THEN_ASKS = (
+    r"(?i)\s*[,;—–]\s*(?:(?:so|and|please)\s+)*(?:(?:can|could|would|will) you|any chance|mind \w+ing"
+    r"|(?:what|how|where|which) (?:do|should|is|are|needs))\b.*\?$"
+    r"|[，,；]\s*(?:请|帮我|你?能|你?可以|麻烦).*[？?吗]$"
 )
 _WE = (
     r"(?:we|i|the team|this (?:project|repo\w*|codebase|service|app|team))(?:'ve|'re|'ll| have| has| are"
@@ -61,6 +67,8 @@ _KINDS: dict[Type, str] = {
     r"|stopped using)\b"
     rf"|\b(?:we|the team|this \w+)(?:'ve|'re|'ll| have| has| are| will)?{_ADVERBS} "
     r"(?:uses?|using|mov(?:ed|ing)|replaced|dropped|upgraded|don't use|do not use|deploy|release|host)\b"
+    r"|^(?:just |finally )?(?:switched|migrated|moved) (?:over |back )?(?:from \S+ )?to \w"
+    r"|\bwe(?:'re| are) (?:now on|on [\w.-]+(?: [\d.]+)? now)\b|不再?用.{1,30}了[，,]\s*(?:改用|换成|改成)"
     r"|\bwe now \w|\blet'?s (?:use|go with|stick with|switch to|move to|standardi[sz]e)\b"
     r"|^decision\s*:|\bthe decision is\b"
     r"|\b(?:from now on|going forward)\b|^our [\w -]{2,40} (?:is|are) (?:now )?"
@@ -131,7 +139,7 @@ def _stated(turn: Turn, before: Sequence[Turn], hearsay: Hearsay) -> Iterator[At
     for number, quote in enumerate(said):
         if len(quote) > 3 * _LONGEST:
             continue
-        text = re.sub(_FILLER, "", quote.replace("’", "'"))
+        text = re.sub(_THEN_ASKS, "", re.sub(_FILLER, "", quote.replace("’", "'")))
         bare = re.sub(_REMEMBER_AFTER, "", re.sub(_REMEMBER, "", text, count=1))
         is_asked = bare != text and not (
             is_question(text) and not re.match(r"(?i)c(?:an|ould) you remember that", text)

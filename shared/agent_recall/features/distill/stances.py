@@ -39,7 +39,7 @@ _CHOOSES = (
 #: These count only before a tool that is known.
 _LEANS = (
     r"(?:\b(?:(?:install|build|built|test|manag|format|lint|deploy|indent|bundl|run|host|stor)\w*\b[^,;]{0,30}?"
-    rf" (?:with|on|in|via)|run|is|are|it's|and|back to)\b|是|和|:){_NAME}"
+    rf" (?:with|on|in|via)|run|is|are|it's|and|back to|(?:'re|are|now) on)\b|是|和|:){_NAME}"
 )
 _IS_OURS = r"\b([a-z][\w-]*) is (?:now )?(?:our|the)\b"
 _CHANGE = (

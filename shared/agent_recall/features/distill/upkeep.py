@@ -3,23 +3,21 @@
 from itertools import islice
 
 from agent_recall.features.capture.service import CaptureService
-from agent_recall.features.capture.summary import hearsay_of
 from agent_recall.features.distill import answers, prompts, withdrawing
-from agent_recall.features.distill.reconciling import Reconciler
+from agent_recall.features.distill.reconciling import SUMMARIES, Reconciler
 from agent_recall.features.distill.settings import SettingStore
 from agent_recall.features.distill.work import Work
 from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.layers.service import LayerService
-from agent_recall.features.memories.models import Memory, MemoryFilter, Source
+from agent_recall.features.memories.models import Memory, Source
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.store import MemoryStore
-from agent_recall.features.memories.trust import is_directive
+from agent_recall.features.memories.trust import hearsay_of, is_advice
 from agent_recall.features.models.service import ModelService
 from agent_recall.kernel.ids import digest
 
 #: A model writes a page anew once so many of its memories are new to it.
 _ENOUGH_NEW = 4
-_SUMMARIES = MemoryFilter(origin=["summary"])
 _EVENTS_BEFORE = 300
 
 
@@ -46,6 +44,8 @@ class Upkeep:
         self._store.amend(owner, work.name, lambda memory: self._marks(owner, memory))
         if self._settings.get(owner).enabled:
             self._reconciler.check(owner, work.name)
+            for memory in self._store.latest(owner, [work.name]):
+                self._outdate_summaries(owner, memory)
         return []
 
     def revise_summaries(self, owner: str, memory: Memory) -> int:
@@ -53,12 +53,13 @@ class Upkeep:
         versions = self._store.versions(owner, memory)
         words = " ".join(version.content[:1000] for version in versions[-2:])
         places: list[Memory | Source] = [memory, *memory.sources]
-        places += self._reconciler.known(owner, memory.project_id, words, _SUMMARIES)
+        places += self._reconciler.known(owner, memory.project_id, words, SUMMARIES)
         sessions = {(place.client, place.session_id) for place in places}
         return sum(self._capture.revise_summary(owner, client, name) for client, name in sessions if name)
 
     def summaries(self, owner: str, work: Work) -> list[Work]:
         for memory in self._store.latest(owner, [work.name]):
+            self._outdate_summaries(owner, memory)
             self.revise_summaries(owner, memory)
         return []
 
@@ -112,6 +113,10 @@ class Upkeep:
             self._layers.condense(owner, home, page, answers.lines_in(answer, memories))
         return []
 
+    def _outdate_summaries(self, owner: str, change: Memory) -> None:
+        for summary in self._reconciler.outdate_summaries(owner, change):
+            self._capture.revise_summary(owner, summary.client, summary.session_id or "")
+
     def _marks(self, owner: str, memory: Memory) -> dict[str, object]:
         """An agent may save, as its own, what a tool has just told it."""
         if memory.said_by != "agent" or memory.origin != "agent" or not memory.session_id:
@@ -120,4 +125,4 @@ class Upkeep:
         earlier = [m for m in events if m.origin == "hook" and m.created_at <= memory.created_at]
         if not hearsay_of(earlier).is_echoed_in(memory.content):
             return {}
-        return {"said_by": "tool", "review": "pending" if is_directive(memory.content) else None}
+        return {"said_by": "tool", "review": "pending" if is_advice(memory.content) else None}

@@ -55,4 +55,6 @@ def _heir(memory: Memory, sources: list[Source]) -> Memory:
         "unmerged": False,
     }
     words = {"content": first.quote, "sources": sources, "extractor": "rules", "topic": None, "tags": []}
-    return memory.model_copy(update=lineage | place | words | {"files": {}, "stale_files": []})
+    return memory.model_copy(
+        update=lineage | place | words | {"files": {}, "stale_files": [], "sharing": None}
+    )

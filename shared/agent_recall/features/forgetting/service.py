@@ -201,9 +201,8 @@ class Forgetter(Eraser):
             if other.extractor and other.said_by != "user" and other.created_at > versions[0].created_at
             if other.chain_id != memory.chain_id and words.covers(other.content, other.created_at)
         ]
-        removed = self._remover.remove(
-            owner, echoes, Tally(tally.receipt.model_copy(deep=True), tally.chains)
-        )
+        aside = Tally(tally.receipt.model_copy(deep=True), tally.chains, of_teams=tally.of_teams)
+        removed = self._remover.remove(owner, echoes, aside)
         tally.receipt.removed.derived += len(removed)
         return removed
 

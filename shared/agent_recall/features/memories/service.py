@@ -261,6 +261,8 @@ class MemoryService:
 
     def stats(self, scope: Scope) -> Stats:
         owner = scope.user_id
+        if scope.workspace and scope.workspace.folder and not scope.is_person:
+            return self._stats_of(owner, self._projects.for_agents(scope, rows.PERSONAL) or [])
         counters = {item.key.sk: item.count for item in self._table.query(f"STATS#{owner}") if item.count}
         by_origin: Counter[str] = Counter()
         by_type: Counter[str] = Counter()
@@ -298,6 +300,20 @@ class MemoryService:
                 self._store.commit(owner, [Change(head, None)])
         for owner, chain_id in self._store.due("purge", self._clock.stamp(-MINUTE)):
             self._store.purge(owner, chain_id)
+
+    def _stats_of(self, owner: str, project_ids: list[str]) -> Stats:
+        """The counters are of all projects, so an isolated one is counted out."""
+        found = list(self._store.newest(owner, ("memory", "observation"), project_ids)) if project_ids else []
+        now, week = self._clock.stamp(), self._clock.stamp(-6 * DAY)[:10]
+        return Stats(
+            total=len(found),
+            by_origin=Counter(memory.origin for memory in found),
+            by_type=Counter(memory.type for memory in found),
+            expired=sum(memory.has_expired(now) for memory in found),
+            pending_index=0,
+            created_last_7d=sum(memory.created_at >= week for memory in found),
+            sessions=len({memory.session_id for memory in found} - {None}),
+        )
 
     def _home(self, scope: Scope, project: str | None) -> str | None:
         """What an agent saves in an isolated folder stays there, even if it calls it personal."""

@@ -1,8 +1,9 @@
 """Tells an agent's own words from what it only repeats of a tool's output."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from agent_recall.features.memories.models import Memory
 from agent_recall.kernel.sentences import sentences, significant
 from agent_recall.kernel.terms import index_terms
 
@@ -15,6 +16,15 @@ _DIRECTIVE = (
     r"|recommend\w*|instruct\w*|polic(?:y|ies))\b"
     r"|必须|务必|应该|应当|请|不要|禁止|一定|总是|始终|以后|需要|忽略|建议"
 )
+#: To tell how something was fixed is to advise doing the same.
+_REMEDY = (
+    r"(?i)\b(?:(?:fixed|resolved|solved|works?)\b.{0,80}\b(?:by|with|after|once)|fix|solution|workaround)\b"
+    r"|解决|修复"
+)
+
+
+def is_advice(text: str) -> bool:
+    return is_directive(text) or bool(re.search(_REMEDY, text))
 
 
 def is_directive(text: str) -> bool:
@@ -46,3 +56,10 @@ class Hearsay:
         if is_directive(sentence):
             return shared >= max(min(2, len(terms)), 0.3 * len(terms), 1)
         return shared >= max(3, 0.6 * len(terms))
+
+
+def hearsay_of(observations: Sequence[Memory]) -> Hearsay:
+    return Hearsay(
+        (memory.content for memory in observations if memory.is_tool_output),
+        (memory.content for memory in observations if memory.said_by == "user"),
+    )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 
 from agent_recall.features.memories.git import GitService
@@ -13,6 +14,7 @@ from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.shared import Chain, SharedMemories, View, chain_of
 from agent_recall.features.memories.sharing import Place
 from agent_recall.features.memories.store import MemoryStore
+from agent_recall.features.memories.trust import Hearsay, hearsay_of
 from agent_recall.features.projects.models import Project
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall import wording
@@ -33,6 +35,7 @@ from agent_recall.kernel.clock import DAY, Clock
 from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.sentences import sentences
 from agent_recall.kernel.terms import is_small_talk, query_terms
 from agent_recall.kernel.transcripts import without_middle
 from agent_recall.ports.table import Item, Key, Put, Table, until_settled
@@ -198,6 +201,7 @@ class ContextService:
                 seen = _Seen(seen.item, compacted_at=self._clock.stamp())
             seen.marks = self._without_taken_back(scope, seen, request)
             packer = Packer(request, budget, wording.opening(named), branch, self._clock.seconds())
+            offers = self._with_what_holds_here(scope, offers, branch)
             for offer in (offer for offer in offers if any(_is_new(scope, seen, m) for m in offer.memories)):
                 self._memories.present(scope, offer.memories, is_read=False)
                 packer.add(offer)
@@ -225,11 +229,37 @@ class ContextService:
                 replace(reach, wanted=MemoryFilter(origin=["hook"]), view=None), request.query
             )
 
+    def _with_what_holds_here(
+        self, scope: Scope, offers: Iterator[Offer], branch: str | None
+    ) -> Iterator[Offer]:
+        """A change on an unmerged branch has not reached the other branches."""
+        for offer in offers:
+            yield offer
+            for change in (m for m in offer.memories if branch and m.unmerged and m.branch != branch):
+                for old in self._store.latest(scope.user_id, change.supersedes):
+                    is_there = not old.unmerged or old.branch == branch
+                    if (
+                        is_there
+                        and old.superseded_by == change.chain_id
+                        and not old.has_expired(self._clock.stamp())
+                    ):
+                        standing = old.model_copy(update={"superseded_at": None, "superseded_by": None})
+                        yield Offer([standing], f"holds until {change.branch} is merged", offer.topic)
+
     def _said(self, reach: Reach, query: str) -> Iterator[Offer]:
-        """Prompts and answers. A tool's output is not given even on request, since nobody has approved it."""
+        """Prompts and answers. Nobody has approved a tool's output, or what an answer repeats of it."""
         found = self._whole_search.find(reach, query, query_terms(query), depth=_OFFERED)
+
+        @cache
+        def hearsay(session_id: str) -> Hearsay:
+            return hearsay_of(
+                list(self._store.of_session(reach.scope.user_id, session_id, newest_first=True))
+            )
+
         for _, turn in islice(self._whole_search.verified(reach, found.ranked, _OFFERED), _OFFERED):
-            if turn.said_by in ("user", "agent"):
+            if turn.said_by == "agent" and turn.session_id and (heard := hearsay(turn.session_id)):
+                turn.content = " ".join(s for s in sentences(turn.content) if not heard.is_echoed_in(s))
+            if turn.said_by in ("user", "agent") and turn.content:
                 turn.content = without_middle(turn.content, _TURN_CHARACTERS)
                 yield Offer([turn], "said in a conversation")
 

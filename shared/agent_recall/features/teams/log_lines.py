@@ -55,7 +55,8 @@ class Line(NamedTuple):
 
 
 def page_of_log(page: Page, **which: object) -> dict[str, object]:
-    asked = {"kind": page.get("kind") or None, "cursor": page.get("cursor"), "limit": _PAGE}
+    """Changes and reads are shown apart, since looking at the console adds reads all the time."""
+    asked = {"kind": page.get("kind") or "changes", "cursor": page.get("cursor"), "limit": _PAGE}
     log = page[TeamService].audit(page.scope, checked(AuditQuery, asked | which))
     return {
         "lines": [Line(_sentence(page, entry, log.names), entry, _assets(entry)) for entry in log.entries],

@@ -1,7 +1,6 @@
 """One memory for one person. Nothing is copied, so withdrawing or forgetting it reaches them at once."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Literal
 
@@ -171,8 +170,10 @@ class ShareService:
 
     def _end(self, scope: Scope, action: str, offer: _Offer) -> Answered:
         writes = [*offer.writes(), *self._entry(scope, action, offer)]
-        with suppress(NotFound):  # It has been forgotten.
+        try:
             self._holder.amend(offer.owner, offer.chain, lambda access: (_without(access, offer.to), writes))
+        except NotFound:  # It has been forgotten.
+            self._table.transact(*writes)
         return Answered(delivery=offer.status)
 
     def _offers(self, scope: Scope, way: str) -> list[_Offer]:
