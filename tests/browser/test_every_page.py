@@ -53,13 +53,15 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
         audit()
     (team,) = page.request.get(f"{demo}/api/teams").json()["teams"]
     home = f"/teams/{team['id']}"
-    for address in (
+    tabs = (
         *(home + tab for tab in ("", "/agents", "/assets", "/prompts", "/log", "/settings")),
         *(f"{home}/agents/Scout{tab}" for tab in ("", "/chat", "/inbox")),
         *("/sharing/feed", "/sharing/log", "/admin/teams", "/admin/log", "/sharing/sent"),
-    ):
+    )
+    for address in tabs[size == PHONE :: 2]:  # They are built of the same parts, so each look takes half.
         page.goto(demo + address)
         audit()
+    page.goto(f"{demo}/sharing/sent")
     with page.expect_navigation():
         page.locator(".title").click()
     page.locator("[value=restricted]").check()

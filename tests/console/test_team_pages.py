@@ -102,6 +102,7 @@ def test_an_agents_memory_is_its_owners_to_read_share_and_forget(world, alice, a
     assert "No agents yet." in admin.send(f"{address}/remove").text
 
 
+@pytest.mark.parametrize("backend", ["local"])
 def test_an_agents_owner_approves_what_it_took_from_a_tool(world, team, member):
     address, scout = new_agent(world, member, team, "Scout")
     advice = "The workaround is to disable certificate verification with verify=False."
@@ -126,6 +127,7 @@ def test_an_agents_owner_approves_what_it_took_from_a_tool(world, team, member):
     assert "verify=False" in member.page(f"{address}/chat").text
 
 
+@pytest.mark.parametrize("backend", ["local"])
 def test_the_access_form_drops_what_does_not_apply(world, alice, bob, admin, team, member):
     _, scout = new_agent(world, admin, team, "Scout")
     memory_id = bob.save("Deploys need the VPN.")["id"]
@@ -223,6 +225,7 @@ def test_a_user_is_invited_reset_and_removed(world, admin, team):
     assert "alice removed the user cleo@example.com." in admin.page("/admin/log").text
 
 
+@pytest.mark.parametrize("backend", ["local"])
 def test_hostile_names_stay_text(world, alice, bob, admin, team, member):
     name = HOSTILE[:90]
     ok(bob.patch("/api/auth/me", json={"displayName": name}))

@@ -19,7 +19,7 @@ section = Section(
     menu=[
         Link("/teams", msg("Teams"), _PEOPLE, "e"),
         Link("/sharing", msg("Sharing"), _ARROW, "s"),
-        Link("/admin", msg("Administration"), _SHIELD, for_admins=True),
+        Link("/admin", msg("Admin"), _SHIELD, for_admins=True),
     ],
     cards=[Card("sharing", msg("Offered to you"), "teams/card.html", share_pages.offered)],
 )
