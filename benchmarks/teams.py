@@ -94,6 +94,8 @@ def fill(server: harness.Server, users: Sequence[User], sentences: Sequence[str]
                 client.request("PUT", f"/api/assets/{row['id']}/access", change)
     for client in clients.values():
         server.settle(client)
+        while client.request("GET", "/api/distill")["waiting"]:  # An import is followed by making pages.
+            time.sleep(0.5)
     print(f"{len(users)} × {each} memories loaded in {time.perf_counter() - started:.0f} s", flush=True)
 
 
@@ -102,6 +104,8 @@ class Caller:
 
     def __init__(self, server: harness.Server, users: Sequence[User]) -> None:
         self._connection = http.client.HTTPConnection(server.client.url.removeprefix("http://"))
+        self._process = psutil.Process(server.pid)
+        self._worked_before = self._worked()
         self._users = cycle(users)
         self._team_of = {user.email: user.team for user in users}
         self.times: list[float] = []
@@ -118,8 +122,16 @@ class Caller:
         assert response.status == 200, text
         self._check(user, json.loads(text))
 
+    def work_per_request(self) -> float:
+        """The server's processor time in ms, background work included. Waiting for a core is left out."""
+        return (self._worked() - self._worked_before) * 1000 / len(self.times)
+
     def close(self) -> None:
         self._connection.close()
+
+    def _worked(self) -> float:
+        times = self._process.cpu_times()
+        return float(times.user + times.system)
 
     def _check(self, user: User, reply: Mapping[str, Any]) -> None:
         # A context names no strategy, but has a notice unless its search was hybrid.
@@ -143,9 +155,10 @@ def compare(name: str, alone: Caller, among: Caller, queries: Sequence[str]) -> 
     print(
         f"  teams / one user: p50 {crowded[0] / baseline[0]:.2f}, p95 {crowded[1] / baseline[1]:.2f}"
         f" (at most 2); {among.by_teammates / among.hits:.0%} of hits are teammates';"
-        f" load average {os.getloadavg()[0]:.1f}",
-        flush=True,
+        f" load average {os.getloadavg()[0]:.1f}"
     )
+    little, much = alone.work_per_request(), among.work_per_request()
+    print(f"  processor time per request: {little:.1f} and {much:.1f} ms, {much / little:.2f}", flush=True)
 
 
 def measure(

@@ -45,6 +45,8 @@ class Run:
             owner, text = list(self.people)[number % 3], f"Lighthouse note {number}."
             self.memories[text], self.model.owners[text] = self.people[owner].save(text), owner
             self.seat()
+        for _ in range(8):
+            self.grant()
 
     def seat(self):
         team, person = self.chance.choice(list(self.teams)), self.chance.choice(list(self.people))

@@ -132,3 +132,10 @@ def test_a_teams_prompt_guides_its_members_and_agents(world, team, alice, bob, l
     ok(alice.patch("/api/distill/settings", json={"extractPrompt": "Keep what concerns me."}))
     assert "concerns billing" not in guidance(alice, "s2")
     assert "concerns billing" in guidance(scout, "s3")
+
+
+def test_ones_own_change_of_password_is_logged(world, alice):
+    ok(alice.patch("/api/auth/me", json={"password": "a new long password"}))
+
+    latest = ok(world.owner.get("/api/audit", params={"system": True}))["entries"][0]
+    assert (latest["action"], latest["actorId"]) == ("user.password", alice.user_id)

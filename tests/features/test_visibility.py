@@ -218,3 +218,15 @@ def test_the_log_tells_who_read_changed_and_shared_and_holds_no_content(world, t
     )
     first = ok(alice.get("/api/audit?limit=2"))
     assert logged(alice, cursor=first["next"]) == logged(alice)[:-2]
+
+
+def test_offers_come_in_pages(world, alice, bob):
+    for number in range(3):
+        offer(alice, alice.save(f"Note {number}."), bob)
+        world.clock.advance(1)
+    second = {"limit": 1, "offset": 1}
+
+    got = ok(bob.get("/api/shares/incoming", params=second))["invites"]
+    sent = ok(alice.get("/api/shares/outgoing", params=second))["shares"]
+
+    assert [share["content"] for share in got + sent] == ["Note 1."] * 2

@@ -3,7 +3,7 @@
 from functools import partial
 
 from agent_recall.backends.models.providers import connect
-from agent_recall.features.access.audit import AuditLog
+from agent_recall.features.access.audit import SYSTEM, AuditLog
 from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.accounts.tokens import TokenService
@@ -205,6 +205,9 @@ def _add_teams(services: Services) -> None:
     of_memories = (memories, shared, services[ReviewService], services[Eraser])
     agents = AgentService(teams, rosters, (accounts, tokens), of_memories, agenda, audit, clock)
     holder = MemoryHolder(table, (store, memories, shared, services[Stamper]), services[Indexer], clock)
+    accounts.password_entries = lambda scope: audit.writes(
+        scope, "user.password", SYSTEM, userId=scope.user_id
+    )
     services[Worker].handlers["sharing"] = holder.review
     for service in (
         teams,

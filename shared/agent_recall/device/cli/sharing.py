@@ -93,15 +93,15 @@ def send(
 
 
 @share.command("list")
-def list_shares(as_json: AsJson = False) -> None:
+def list_shares(limit: Limit = 50, offset: int = 0, as_json: AsJson = False) -> None:
     """List what you were offered, and what you have offered."""
-    client = Client()
+    client, paging = Client(), {"limit": limit, "offset": offset}
     got = [
         one
         for done in (False, True)
-        for one in client.request("GET", "/api/shares/incoming", accepted=done)["invites"]
+        for one in client.request("GET", "/api/shares/incoming", accepted=done, **paging)["invites"]
     ]
-    sent = client.request("GET", "/api/shares/outgoing")["shares"]
+    sent = client.request("GET", "/api/shares/outgoing", **paging)["shares"]
     parts = [
         f"{one['content']}\n  {way} {one[f'{way}Email']} · {one['status']} · {one['id']}"
         for way, shares in (("from", got), ("to", sent))

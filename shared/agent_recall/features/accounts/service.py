@@ -1,7 +1,7 @@
 """Users, and the ways in which a person signs in."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
@@ -45,6 +45,8 @@ class AccountService:
         self._table = table
         self._clock = clock
         self.open_signup = open_signup
+        #: Gives the entries of the audit log, which is further up, for a password that a user chose.
+        self.password_entries: Callable[[Scope], list[Write]] = lambda _: []
 
     def owner(self) -> Scope:
         """The owner's Scope, for whoever can open the store itself. The first call creates the owner."""
@@ -136,7 +138,7 @@ class AccountService:
                     raise Conflict("There is already an account with this email address.")
                 writes.append(Delete(_email_key(profile.data["email"])))
                 writes.append(Put(Item(_email_key(change.email), {"user": scope.user_id}), if_absent=True))
-            self._table.transact(*writes)
+            self._table.transact(*writes, *(self.password_entries(scope) if password else ()))
             return self.user(scope)
 
         return until_settled(attempt)

@@ -64,8 +64,9 @@ def _is_own_memory(page: Page, asset: Asset) -> bool:
 def _offers(page: Page, asset: Asset) -> list[Share]:
     if not _is_own_memory(page, asset):
         return []
-    latest, sent = page[MemoryService].latest(page.scope, asset.id), page[ShareService].outgoing(page.scope)
-    return [share for share in sent if share.memory_id == latest.id and share.status != "withdrawn"]
+    chain_id = page[MemoryService].latest(page.scope, asset.id).chain_id
+    sent = page[ShareService].offers_of(page.scope, chain_id)
+    return [share for share in sent if share.status != "withdrawn"]
 
 
 @router.get("/assets/{asset_id}")

@@ -12,7 +12,7 @@ from agent_recall.features.faces.words import msg
 from agent_recall.features.teams.agents import AgentService, agent_of
 from agent_recall.features.teams.models import AgentDraft, IssuedAgent
 from agent_recall.features.teams.service import TeamService
-from agent_recall.features.teams.showing import page_of_assets, page_of_memories, render, render_team, team_of
+from agent_recall.features.teams.showing import page_of, page_of_assets, render, render_team, team_of
 
 router = APIRouter()
 _AGENTS = "/teams/{team_id}/agents"
@@ -63,7 +63,7 @@ def sight(team_id: str, agent_id: str, page: SignedIn) -> Response:
 
 @router.get(f"{_AGENT}/chat")
 def chat(team_id: str, agent_id: str, page: SignedIn) -> Response:
-    found = page_of_memories(page, partial(page[AgentService].chat, page.scope, team_id, agent_id))
+    found = page_of("memories", page, partial(page[AgentService].chat, page.scope, team_id, agent_id))
     return _show(page, "agent_chat", team_id, agent_id, **found)
 
 

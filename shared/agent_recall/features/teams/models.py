@@ -6,7 +6,7 @@ from agent_recall.features.access.audit import AuditEntry, Kind
 from agent_recall.features.access.models import Author, Role, Visibility
 from agent_recall.features.accounts.models import Email, Password, User
 from agent_recall.features.distill.models import Prompt
-from agent_recall.features.memories.models import Memory
+from agent_recall.features.memories.models import Memory, Paging
 from agent_recall.kernel.schema import AnyCase, Cursor, Id, Listed, Name, Redacted, Schema, text
 
 #: An index keeps a label for each, and S3 Vectors has room for about seventy.
@@ -199,6 +199,10 @@ class Answered(Schema):
     delivery: str
     #: If it was accepted.
     memory: Memory | None = None
+
+
+class InviteQuery(Paging):
+    accepted: bool = False
 
 
 class Invites(Schema):

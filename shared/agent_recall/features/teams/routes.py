@@ -165,13 +165,15 @@ def shared_feed(paging: Page, scope: CallerScope, shares: Shares) -> MemoryList:
 
 
 @router.get("/api/shares/incoming")
-def incoming_shares(scope: CallerScope, shares: Shares, accepted: bool = False) -> models.Invites:
-    return models.Invites(invites=shares.incoming(scope, "accepted" if accepted else "pending"))
+def incoming_shares(
+    query: Annotated[models.InviteQuery, Query()], scope: CallerScope, shares: Shares
+) -> models.Invites:
+    return models.Invites(invites=shares.incoming(scope, query, "accepted" if query.accepted else "pending"))
 
 
 @router.get("/api/shares/outgoing")
-def outgoing_shares(scope: CallerScope, shares: Shares) -> models.ShareList:
-    return models.ShareList(shares=shares.outgoing(scope))
+def outgoing_shares(paging: Page, scope: CallerScope, shares: Shares) -> models.ShareList:
+    return models.ShareList(shares=shares.outgoing(scope, paging))
 
 
 @router.post("/api/shares/{share_id}/accept")

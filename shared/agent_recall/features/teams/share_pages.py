@@ -6,31 +6,32 @@ from fastapi import APIRouter, Response
 
 from agent_recall.features.faces.page import Page, SignedIn
 from agent_recall.features.faces.words import msg
+from agent_recall.features.memories.models import Paging
 from agent_recall.features.teams.log_lines import page_of_log
 from agent_recall.features.teams.shares import ShareService
-from agent_recall.features.teams.showing import page_of_memories, render
+from agent_recall.features.teams.showing import page_of, render
 
 router = APIRouter()
 
 
 def offered(page: Page) -> dict[str, object]:
-    return {"pending": page[ShareService].incoming(page.scope)}
+    return {"pending": page[ShareService].incoming(page.scope, Paging())}
 
 
 @router.get("/sharing")
 def received(page: SignedIn) -> Response:
-    accepted = page[ShareService].incoming(page.scope, "accepted")
-    return render(page, "received", accepted=accepted, **offered(page))
+    accepted = partial(page[ShareService].incoming, page.scope, status="accepted")
+    return render(page, "received", **page_of("accepted", page, accepted), **offered(page))
 
 
 @router.get("/sharing/sent")
 def sent(page: SignedIn) -> Response:
-    return render(page, "sent", shares=page[ShareService].outgoing(page.scope))
+    return render(page, "sent", **page_of("shares", page, partial(page[ShareService].outgoing, page.scope)))
 
 
 @router.get("/sharing/feed")
 def feed(page: SignedIn) -> Response:
-    return render(page, "feed", **page_of_memories(page, partial(page[ShareService].feed, page.scope)))
+    return render(page, "feed", **page_of("memories", page, partial(page[ShareService].feed, page.scope)))
 
 
 @router.get("/sharing/log")

@@ -23,7 +23,6 @@ from agent_recall.kernel.scope import Scope, is_agent
 from agent_recall.ports.table import Delete, Item, Key, Put, Table, Write
 
 _NO_SHARE = "There is no such share. It may have been withdrawn."
-_LISTED = 200
 
 
 class _Offer(Schema):
@@ -111,21 +110,26 @@ class ShareService:
             raise NotFound(_NO_SHARE)
         return Offered(delivery=shares[0].status, share=shares[0])
 
-    def incoming(self, scope: Scope, status: str = "pending") -> list[Share]:
+    def incoming(self, scope: Scope, paging: Paging, status: str = "pending") -> list[Share]:
         """For a person: what nobody has accepted yet is not for an agent to read."""
         scope.require("all")
-        offers = [offer for offer in self._offers(scope, "IN") if offer.status == status][:_LISTED]
+        offers = [offer for offer in self._offers(scope, "IN") if offer.status == status]
         chains = ((offer.owner, offer.chain) for offer in offers)
         memories = self._shared.readable(View(self._shared.reader(scope)), chains, Right.INVITED)
         pairs = [
             (o, m) for o in offers if (m := memories.get((o.owner, o.chain))) and _status(o, m) == status
         ]
+        pairs = pairs[paging.offset : paging.offset + paging.limit]
         self._shared.note_read(scope, (memory for _, memory in pairs))
         return self._shown(pairs)
 
-    def outgoing(self, scope: Scope) -> list[Share]:
+    def outgoing(self, scope: Scope, paging: Paging) -> list[Share]:
         scope.require("all")
-        return self._sent(scope, self._offers(scope, "OUT")[:_LISTED])
+        return self._sent(scope, self._offers(scope, "OUT"))[paging.offset : paging.offset + paging.limit]
+
+    def offers_of(self, scope: Scope, chain_id: str) -> list[Share]:
+        scope.require("all")
+        return self._sent(scope, [offer for offer in self._offers(scope, "OUT") if offer.chain == chain_id])
 
     def accept(self, scope: Scope, share_id: str) -> Answered:
         scope.require("all")

@@ -1,6 +1,6 @@
 """What the pages of this feature have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from fastapi import Response
 
@@ -8,7 +8,7 @@ from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.faces.page import Page, checked
 from agent_recall.features.faces.words import msg
 from agent_recall.features.memories import pages as memories
-from agent_recall.features.memories.models import Memory, Paging
+from agent_recall.features.memories.models import Paging
 from agent_recall.features.teams.assets import AssetService
 from agent_recall.features.teams.models import AssetQuery, TeamDetail
 from agent_recall.features.teams.service import TeamService
@@ -31,10 +31,10 @@ def team_of(page: Page, team_id: str) -> TeamDetail:
     return page[TeamService].detail(page.scope, team_id)
 
 
-def page_of_memories(page: Page, load: Callable[[Paging], list[Memory]]) -> dict[str, object]:
+def page_of(name: str, page: Page, load: Callable[[Paging], Sequence[object]]) -> dict[str, object]:
     paging = page.read(Paging, limit=_PAGE + 1)
     found = load(paging)
-    return {"memories": found[:_PAGE], **_neighbours(page, paging.offset, has_more=len(found) > _PAGE)}
+    return {name: found[:_PAGE], **_neighbours(page, paging.offset, has_more=len(found) > _PAGE)}
 
 
 def page_of_assets(page: Page, team_id: str, agent_id: str | None = None) -> dict[str, object]:

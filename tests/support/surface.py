@@ -1,0 +1,137 @@
+"""Every route, page and MCP tool, from the app's own registries, as requests that it accepts."""
+
+import json
+import re
+from dataclasses import dataclass, field
+
+from agent_recall.server.console.app import SECTIONS
+from agent_recall.server.mcp import TOOLS
+from tests.support.transcripts import portable
+from tests.support.world import PASSWORD
+
+WORD = "lighthouse"
+#: For a field or a parameter, by its name. `<name>` stands for the id of someone's thing.
+VALUES = {
+    **dict.fromkeys(("query", "q", "content", "description", "text", "error"), WORD),
+    **dict.fromkeys(("id", "memoryId", "memory_id", "asset_id", "memory"), "<memory>"),
+    **dict.fromkeys(("team", "teamId", "team_id"), "<team>"),
+    **dict.fromkeys(("agent", "agent_id"), "<agent>"),
+    **dict.fromkeys(("device", "device_id"), "<device>"),
+    **dict.fromkeys(("sessionId", "session_id", "session"), "<session>"),
+    **dict.fromkeys(("project", "into"), "<project>"),
+    **dict.fromkeys(("user", "email", "invitation"), "spare@example.com"),
+    **dict.fromkeys(("at", "lastAt"), "2026-03-01T10:00:00Z"),
+    **dict.fromkeys(("attempt", "messageCount", "position", "size"), 1),
+    **dict.fromkeys(("client", "to"), "codex"),
+    **{name: [] for name in ("pieces", "memories", "checked", "data", "windows")},
+    **{f"{name}_id": f"<{name}>" for name in ("token", "client", "job", "config", "receipt", "share")},
+    "attachment_id": "0" * 64,
+    "sessions": [portable("own", WORD)],
+    "name": "Spare",
+    "password": PASSWORD,
+    "eventId": "e1",
+    "hook": "Stop",
+    "environment": "local",
+    "keep": "server",
+    "role": "member",
+    "action": "approve",
+    "visibility": "team",
+    "isAdmin": False,
+    "code": "unknown",
+    "platform": "linux",
+    "kind": "ping",
+    "provider": "bedrock",
+    "model": "llama3",
+    "part": "memories",
+    "view": "sources",
+}
+#: Where a name means something else, or a request needs more than its required fields.
+SPECIAL = {
+    "/api/history/": {"session_id": "<transcript>"},
+    "/history/": {"name": "<transcript>"},
+    "get_session": {"id": "<transcript>"},
+    "/api/admin/checks/": {"name": "table"},
+    "/api/mcp/tools/call": {"name": "memory_list"},
+    "/api/devices": {"id": "<device>"},
+    "/sharing/": {"id": "<share>"},
+    "/connect/revoke": {"id": "<token>"},
+}
+MORE = {
+    "/api/history/pieces": ["pieces"],
+    "/api/history/catch-up": ["sessions"],
+    "/api/memories/{memory_id}": ["content"],
+    "/api/forget": ["memoryId"],
+    "/api/purge": ["text"],
+    "/api/jobs/{job_id}/finish": ["error"],
+}
+#: A request with these is tried with and without them.
+NARROWING = ("project", "sessionId", "session", "teamId", "q", "memory")
+_READING_POSTS = ("/recall", "/smart-search", "/context", "/preview", "/search", "/estimate")
+
+
+@dataclass(frozen=True)
+class Call:
+    kind: str
+    method: str
+    name: str
+    values: dict = field(default_factory=dict)
+    is_read: bool = True
+
+    @property
+    def named(self):
+        """The kinds of thing whose ids it holds."""
+        return set(re.findall(r"<(\w+)>", json.dumps(self.values)))
+
+    def send(self, caller, ids):
+        """`caller.csrf` is for a form."""
+        values = json.loads(re.sub(r"<(\w+)>", lambda match: ids[match[1]], json.dumps(self.values)))
+        if self.kind == "tool":
+            return caller.post("/api/mcp/tools/call", json={"name": self.name, "arguments": values})
+        path = re.sub(r"{(\w+)}", lambda match: str(values.pop(match[1])), self.name)
+        if self.method in ("GET", "DELETE"):
+            return caller.request(self.method, path, params=values)
+        if self.kind == "page":
+            return caller.post(path, data={**values, "csrf": caller.csrf}, follow_redirects=False)
+        return caller.request(self.method, path, json=values)
+
+
+def page_routes():
+    def leaves(router):
+        for route in router.routes:
+            yield from leaves(route.original_router) if hasattr(route, "original_router") else [route]
+
+    return [(method, r.path) for section in SECTIONS for r in leaves(section.router) for method in r.methods]
+
+
+def _calls(kind, method, name, required, optional, is_read):
+    known = VALUES | next((more for start, more in SPECIAL.items() if name.startswith(start)), {})
+    required = [*re.findall(r"{(\w+)}", name), *required, *MORE.get(name, [])]
+    assert not set(required) - set(known), f"{name} needs a value in tests/support/surface.py."
+    values = {key: known[key] for key in required}
+    yield Call(kind, method, name, values, is_read)
+    if narrowing := {key: known[key] for key in optional if key in NARROWING and key not in values}:
+        yield Call(kind, method, name, values | narrowing, is_read)
+
+
+def everything(openapi):
+    for path, methods in openapi["paths"].items():
+        for method, operation in methods.items():
+            shape = re.search(r"schemas/([\w-]+)", json.dumps(operation.get("requestBody", "")))
+            body = openapi["components"]["schemas"][shape[1]] if shape else {}
+            query = {p["name"]: p["required"] for p in operation.get("parameters", []) if p["in"] == "query"}
+            required = [*body.get("required", []), *(name for name in query if query[name])]
+            is_read = method == "get" or path.endswith(_READING_POSTS)
+            optional = [*query, *body.get("properties", [])] if is_read else []
+            yield from _calls("route", method.upper(), path, required, optional, is_read)
+    for method, path in page_routes():
+        fields = ["id", "email", "name", "content", "action", "visibility", "session"] * (method == "POST")
+        searched = ("q", "project") if path in ("/memories", "/history", "/playground", "/layers") else ()
+        yield from _calls(
+            "page", method, path, fields, searched + ("session",) * ("timeline" in path), not fields
+        )
+    for name, tool in TOOLS.offered("full").items():
+        schema = tool.describe()["inputSchema"]
+        is_read = tool.effect == "reads"
+        yield from _calls(
+            "tool", "POST", name, schema.get("required", []), schema.get("properties", []), is_read
+        )
