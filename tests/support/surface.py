@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from agent_recall.server.console.app import SECTIONS
-from agent_recall.server.mcp import TOOLS
+from agent_recall.server.tools import TOOLS
 from tests.support.transcripts import portable
 from tests.support.world import PASSWORD
 

@@ -11,21 +11,16 @@ from starlette.types import Receive, Send
 from starlette.types import Scope as Connection
 
 from agent_recall.features.faces.http import CallerScope
-from agent_recall.features.faces.tools import ToolCall, ToolSet, profile_name
-from agent_recall.features.history.tools import tools as history_tools
-from agent_recall.features.layers.tools import tools as layer_tools
+from agent_recall.features.faces.tools import ToolCall, profile_name
 from agent_recall.features.memories.fields import ProjectName
-from agent_recall.features.memories.tools import tools as memory_tools
-from agent_recall.features.recall.tools import tools as recall_tools
-from agent_recall.features.teams.tools import tools as team_tools
 from agent_recall.kernel.errors import AppError
 from agent_recall.kernel.schema import Id, Schema
 from agent_recall.kernel.wire import tool_result
+from agent_recall.server.tools import TOOLS
 
 if TYPE_CHECKING:
     from mcp.server.lowlevel import Server
 
-TOOLS = ToolSet([memory_tools, recall_tools, layer_tools, history_tools, team_tools])
 _ABOUT_PROJECTS = (
     "Pass `project`, the repository's name, when you save and search. "
     "A memory with no project is personal and applies everywhere."
