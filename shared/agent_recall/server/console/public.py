@@ -6,7 +6,7 @@ from agent_recall.features.faces.page import AnyPage
 from agent_recall.features.faces.words import msg
 from agent_recall.kernel.clock import DAY
 from agent_recall.server.console.shell import LANGUAGE_COOKIE
-from agent_recall.server.mcp import TOOLS
+from agent_recall.server.tools import TOOLS
 
 router = APIRouter()
 _EFFECTS = {"reads": msg("Reads"), "adds": msg("Writes"), "destroys": msg("Deletes")}
