@@ -15,7 +15,13 @@ WRONG_HOST = "This server does not answer to that Host. Its owner can set AGENT_
 
 _MEGABYTE = 1_000_000
 LARGEST_BODY = 64 * _MEGABYTE
-_BULK_ROUTES = ("/api/memories/import", "/api/move/", "/api/history/sessions", "/api/history/pieces")
+_BULK_ROUTES = (
+    "/api/memories/import",
+    "/api/move/",
+    "/api/history/sessions",
+    "/api/history/pieces",
+    "/api/skills",
+)
 
 
 class _Names(Schema):

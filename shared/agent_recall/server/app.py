@@ -11,6 +11,7 @@ from agent_recall.features.capture import routes as capture
 from agent_recall.features.distill import routes as distill
 from agent_recall.features.faces.services import Services
 from agent_recall.features.forgetting import routes as forgetting
+from agent_recall.features.gateway import routes as gateway
 from agent_recall.features.history import routes as history
 from agent_recall.features.layers import routes as layers
 from agent_recall.features.memories import routes as memories
@@ -21,12 +22,14 @@ from agent_recall.features.projects import routes as projects
 from agent_recall.features.recall import routes as recall
 from agent_recall.features.rerank import routes as rerank
 from agent_recall.features.runners import routes as runners
+from agent_recall.features.skills import routes as skills
 from agent_recall.features.teams import routes as teams
 from agent_recall.server import checks, mcp, system
 from agent_recall.server.console.lazy import LazyConsole
 from agent_recall.server.errors import handle_errors
 from agent_recall.server.full_wiring import complete
 from agent_recall.server.gate import Gate
+from agent_recall.server.gateway_wiring import note_exposure
 from agent_recall.server.options import Options
 
 
@@ -41,6 +44,7 @@ def create_app(services: Services, options: Options, listening_on: str = "127.0.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.services = complete(services)
+    note_exposure(services, options, listening_on)
     app.state.checks, app.state.mcp_url = checks.CHECKS, None
     # Routes are tried in order: those that agents wait for come first, and fixed paths before `/{id}`.
     features = (
@@ -55,6 +59,8 @@ def create_app(services: Services, options: Options, listening_on: str = "127.0.
         models,
         rerank,
         moving,
+        gateway,
+        skills,
     )
     for face in (*features, layers, distill, forgetting, preferences, mcp, system, checks):
         app.include_router(face.router)

@@ -68,6 +68,7 @@ from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.chat import Endpoint
 from agent_recall.ports.reranker import Reranker
+from agent_recall.server.gateway_wiring import add_gateway
 from agent_recall.server.wiring import Ports
 
 
@@ -77,7 +78,7 @@ def complete(services: Services) -> Services:
         for add in (_add_models, _add_history, _add_distilling, _add_forgetting, _add_teams):
             add(services)
         services.add(PreferenceService(services[Ports].table))
-        services.add(MovingService(all_parts(services, services[Ports].table)))
+        services.add(MovingService(all_parts(services, services[Ports].table) | add_gateway(services)))
     return services
 
 
@@ -184,6 +185,7 @@ def _add_forgetting(services: Services) -> None:
     )
     services[Worker].handlers["erase"] = accounts.erase
     for service in (
+        accounts,
         forgetter,
         receipts,
         review,

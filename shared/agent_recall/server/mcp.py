@@ -11,7 +11,7 @@ from starlette.types import Receive, Send
 from starlette.types import Scope as Connection
 
 from agent_recall.features.faces.http import CallerScope
-from agent_recall.features.faces.tools import ToolCall, profile_name
+from agent_recall.features.faces.tools import ToolCall, as_result, profile_name
 from agent_recall.features.memories.fields import ProjectName
 from agent_recall.kernel.errors import AppError
 from agent_recall.kernel.schema import Id, Schema
@@ -58,7 +58,7 @@ def call_tool(invocation: Invocation, scope: CallerScope, request: Request) -> d
 
 def _run(name: str, arguments: Mapping[str, Any], profile: str | None, call: ToolCall) -> dict[str, object]:
     try:
-        return tool_result(TOOLS.call(name, arguments, profile, call).model_dump_json())
+        return as_result(TOOLS.call(name, arguments, profile, call))
     except AppError as error:
         return tool_result(f"{error.code}: {error}", failed=True)
 

@@ -21,8 +21,10 @@ from agent_recall.device.cli import (
     projects,
     runner,
     sharing,
+    skills,
     team_agents,
     teams,
+    tool_sources,
     usage,
     users,
 )
@@ -55,6 +57,8 @@ app.add_typer(sharing.share, name="share")
 app.add_typer(runner.runner, name="runner")
 app.add_typer(runner.device, name="device")
 app.add_typer(models.model, name="model")
+app.add_typer(skills.skills, name="skills")
+app.add_typer(tool_sources.gateway, name="gateway")
 app.add_typer(host.service, name="service")
 
 

@@ -1,27 +1,39 @@
-"""MCP tools as plain functions: a pydantic model in, a pydantic model out."""
+"""MCP tools as plain functions: a pydantic model in, and a model or plain text out."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_type_hints
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from agent_recall.features.faces.services import Services
 from agent_recall.kernel.errors import Invalid, NotFound
 from agent_recall.kernel.schema import Schema, describe
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.wire import tool_result
 
-Tier = Literal["core", "agent", "standard", "full"]
-Effect = Literal["reads", "adds", "destroys"]
-Function = TypeVar("Function", bound=Callable[..., Schema])
+
+@dataclass(frozen=True, slots=True)
+class Relayed:
+    """Another tool's whole MCP result, handed on as it is."""
+
+    result: dict[str, Any]
+
+
+Tier = Literal["core", "agent", "standard", "full", "gateway"]
+#: A tool that `relays` does whatever the tool that it calls does.
+Effect = Literal["reads", "adds", "destroys", "relays"]
+Reply = BaseModel | str | Relayed
+Function = TypeVar("Function", bound=Callable[..., Reply])
 
 _PROFILES: dict[str, set[Tier]] = {
     "core": {"core"},
     "agent": {"core", "agent"},
     "standard": {"core", "standard"},
     "full": {"core", "agent", "standard", "full"},
+    "gateway": {"gateway"},
 }
 
 
@@ -51,9 +63,24 @@ class _Terse(GenerateJsonSchema):
         return {key: value for key, value in described.items() if key != "default" or value}
 
 
+def _inlined(part: Any, definitions: Mapping[str, Any], within: tuple[str, ...] = ()) -> Any:
+    """Not every client follows a `$ref`. Inside itself, a model is left as any object."""
+    if isinstance(part, list):
+        return [_inlined(inner, definitions, within) for inner in part]
+    if not isinstance(part, dict):
+        return part
+    if not isinstance(part.get("$ref"), str):
+        return {key: _inlined(inner, definitions, within) for key, inner in part.items()}
+    name, beside = part["$ref"].rpartition("/")[2], {key: part[key] for key in part if key != "$ref"}
+    if name in within:
+        return {"type": "object", **beside}
+    meant = {key: inner for key, inner in definitions[name].items() if key != "title"}
+    return _inlined(meant | beside, definitions, (*within, name))
+
+
 @dataclass(frozen=True, slots=True)
 class Tool:
-    function: Callable[..., Schema]
+    function: Callable[..., Reply]
     arguments: type[Schema]
     tier: Tier
     effect: Effect
@@ -64,14 +91,16 @@ class Tool:
 
     def describe(self) -> dict[str, Any]:
         schema = self.arguments.model_json_schema(schema_generator=_Terse)
+        definitions = schema.pop("$defs", {})
+        schema = _inlined(schema, definitions)
         return {
             "name": self.name,
             "description": " ".join((inspect.getdoc(self.function) or "").split()),
             "inputSchema": {key: schema[key] for key in ("type", "properties", "required") if key in schema},
             "annotations": {
                 "readOnlyHint": self.effect == "reads",
-                "destructiveHint": self.effect == "destroys",
-                "openWorldHint": False,
+                "destructiveHint": self.effect in ("destroys", "relays"),
+                "openWorldHint": self.effect == "relays",
             },
         }
 
@@ -92,7 +121,7 @@ class ToolSet:
         tiers = _PROFILES[profile_name(profile)]
         return {name: tool for name, tool in self._tools.items() if tool.tier in tiers}
 
-    def call(self, name: str, arguments: Mapping[str, Any], profile: str | None, call: ToolCall) -> Schema:
+    def call(self, name: str, arguments: Mapping[str, Any], profile: str | None, call: ToolCall) -> Reply:
         offered = self.offered(profile)
         if name not in offered:
             raise NotFound(f"There is no such tool in this profile. Use one of: {', '.join(offered)}.")
@@ -101,6 +130,12 @@ class ToolSet:
         except ValidationError as error:
             raise Invalid(f"Correct the arguments and call again. {describe(error.errors())}") from None
         return offered[name].function(parsed, call)
+
+
+def as_result(reply: Reply) -> dict[str, Any]:
+    if isinstance(reply, Relayed):
+        return reply.result
+    return tool_result(reply if isinstance(reply, str) else reply.model_dump_json())
 
 
 def profile_name(asked: str | None) -> str:

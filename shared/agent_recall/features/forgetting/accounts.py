@@ -1,5 +1,6 @@
 """Erases what a removed user or agent has stored."""
 
+from collections.abc import Callable
 from itertools import islice
 
 from agent_recall.features.access import audit
@@ -64,6 +65,8 @@ class AccountEraser:
         self._remover = remover
         self._receipts = receipts
         self._clock = clock
+        #: Each removes all that a feature further up keeps for the user whose id it is given.
+        self.erasers: list[Callable[[str], None]] = []
 
     def erase(self, owner: str, work: Work) -> list[Work]:
         """A step at a time, and all once more later: requests and events may have been under way."""
@@ -73,6 +76,8 @@ class AccountEraser:
         self._table.batch(delete=[i.key for i in others if not i.key.sk.startswith(("ALARM#", "LEASE#"))])
         if has_removed:
             return [work.model_copy(update={"name": new_id(), "due": ""})]
+        for erase in self.erasers:
+            erase(owner)
         partitions = [f"{name}#{owner}" for name in _PARTITIONS] + audit.partitions(owner)
         for partition in (*partitions, *(f"COUNTED#{owner}#{digit:x}" for digit in range(16))):
             self._table.batch(delete=[item.key for item in self._table.query(partition)])

@@ -58,6 +58,8 @@ class Purger:
         self._remover = remover
         self._receipts = receipts
         self._clock = clock
+        #: By what the receipt calls it: whether a place that a purge does not change holds the text.
+        self.keepers: dict[str, Callable[[Scope, Needle], bool]] = {}
         # Conversations come first, so that nothing new is distilled from them.
         self._stages: list[Stage] = [
             self._history,
@@ -173,6 +175,8 @@ class Purger:
             map(needle.is_in, (settings.extract_prompt, settings.scenario_prompt, settings.persona_prompt))
         ):
             _keep(tally, msg("one of your prompts for distilling"))
+        for what in (what for what, holds in self.keepers.items() if holds(scope, needle)):
+            _keep(tally, what)
         if not tally.is_trial:
             self._remover.scrub(scope)
 

@@ -15,6 +15,7 @@ from agent_recall.features.distill import pages as distill
 from agent_recall.features.faces.page import Page, link
 from agent_recall.features.faces.words import msg
 from agent_recall.features.forgetting import pages as forgetting
+from agent_recall.features.gateway import pages as gateway
 from agent_recall.features.history import pages as history
 from agent_recall.features.memories import pages as memories
 from agent_recall.features.models import pages as models
@@ -38,6 +39,7 @@ SECTIONS = (
     teams.section,
     accounts.section,
     runners.section,
+    gateway.section,
     rerank.section,
     models.section,
     distill.tabs,
