@@ -54,6 +54,9 @@ def test_everything_of_one_user_arrives_and_a_second_move_changes_nothing(world,
     alice.context("Do I like zebras?", project="web")
     world.go_idle()
     ok(alice.patch("/api/projects", json={"project": "web", "paused": True}))
+    ok(alice.post("/api/actions", json={"title": "Ship", "project": "web"}))
+    ok(alice.put("/api/kv/slots/plan", json={"value": [1], "ttlSeconds": 9000}))
+    ok(alice.post("/api/leases", json={"name": "deploy", "ttlSeconds": 9000}))
 
     for _ in range(2):
         tallies = move(alice, other.owner)
@@ -64,8 +67,11 @@ def test_everything_of_one_user_arrives_and_a_second_move_changes_nothing(world,
             "forgotten": 0,
             "withheld": 0,
             "sessions": 0,
+            "state": 2,
             "recalls": 1,
         }
+        assert ok(other.owner.get("/api/kv/slots")) == ok(alice.get("/api/kv/slots"))
+        assert [action["project"] for action in ok(other.owner.get("/api/actions"))["actions"]] == ["web"]
         assert everything(other.owner) == everything(alice)
     assert other.owner.context("Redis", project="web")["notice"] == "This project is paused."
 

@@ -132,3 +132,35 @@ def test_removing_an_agent_erases_its_chat_memory(world, team, alice, bob, scout
         world.settle()
         world.clock.advance(HOUR)
     assert holders(world, "zqxwalrus") == []
+
+
+def test_its_owner_keeps_sight_of_what_it_learns_beside_their_own_binding(world, team, alice, bob, scout):
+    open_to(alice, alice.save(QUEUE, project="web"), "agent", agents=["scout"])
+    open_to(alice, scout)
+    assert scout.injected(ASKED, project="web", sessionId="s1") == [QUEUE]
+    learnt, address = (
+        scout.save("The port is 9911.", project="web", sessionId="s1"),
+        f"{team.path}/agents/scout",
+    )
+
+    seen = [contents(ok(caller.get(f"{address}/memories"))["memories"]) for caller in (alice, bob)]
+    assert (seen, bob.recall("port"), bob.listed()) == ([["The port is 9911."], []], [], [])
+    assert [c.get(f"/api/memories/{learnt['id']}").status_code for c in (alice, bob)] == [200, 404]
+    ok(alice.delete(f"{address}/memories/{learnt['id']}"))
+    assert scout.listed(owner="me") == []
+
+
+def test_a_purge_reaches_ones_own_agents_and_no_others(alice, scout, builder):
+    for agent in (scout, builder):
+        agent.save("The door code is zztaint today.")
+
+    receipt = ok(alice.post("/api/purge", json={"text": "zztaint"}))["receipt"]
+
+    assert (receipt["removed"]["blanked"], scout.listed()) == (1, ["The door code is ███ today."])
+    assert builder.listed() == ["The door code is zztaint today."]
+
+
+def test_a_name_that_could_not_be_used_is_refused(world, team, alice):
+    for name, status in (("a/b", 400), ("..", 400), ("PLATFORM", 409)):
+        assert world.owner.post("/api/teams", json={"name": name}).status_code == status
+    assert alice.post(f"{team.path}/agents", json={"name": "my/agent"}).status_code == 400

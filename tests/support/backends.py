@@ -18,6 +18,7 @@ from agent_recall.backends.local.table import SqliteTable
 from agent_recall.features.capture.service import CaptureService
 from agent_recall.features.distill.worker import Worker
 from agent_recall.features.indexing.service import Indexer
+from agent_recall.features.memories.retention import Retention
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.kernel.errors import Unavailable
 from agent_recall.ports.queue import MAX_ATTEMPTS
@@ -60,6 +61,9 @@ class LocalBackend:
         self._services = build_services(ports, settings)
         self._services[Indexer].check_index()
         return self._services, create_app(self._services, settings)
+
+    def sweep(self):
+        self._services[Retention].sweep()
 
     def settle(self):
         self._services[CaptureService].queue_idle_sessions()
@@ -167,6 +171,9 @@ class AwsBackend:
                 client("sqs"), self.settings.queue_url, partial(self.invoke, work.run_jobs), event
             )
         return failed
+
+    def sweep(self):
+        self.invoke(schedules.run_upkeep, {"task": "expiry"})
 
     def run_indexer(self):
         self.invoke(schedules.run_indexer, {"task": "index"})

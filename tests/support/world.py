@@ -132,3 +132,7 @@ def alice(world):
 @pytest.fixture
 def bob(world):
     return world.user("bob")
+
+
+#: For a rule that no back end has a part in.
+local_only = pytest.mark.parametrize("backend", ["local"], indirect=True)

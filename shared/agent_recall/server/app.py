@@ -20,10 +20,14 @@ from agent_recall.features.moving import routes as moving
 from agent_recall.features.preferences import routes as preferences
 from agent_recall.features.projects import routes as projects
 from agent_recall.features.recall import routes as recall
+from agent_recall.features.records import routes as records
+from agent_recall.features.relations import routes as relations
 from agent_recall.features.rerank import routes as rerank
 from agent_recall.features.runners import routes as runners
 from agent_recall.features.skills import routes as skills
+from agent_recall.features.state import routes as state
 from agent_recall.features.teams import routes as teams
+from agent_recall.features.upkeep import routes as upkeep
 from agent_recall.server import checks, mcp, system
 from agent_recall.server.console.lazy import LazyConsole
 from agent_recall.server.errors import handle_errors
@@ -59,6 +63,10 @@ def create_app(services: Services, options: Options, listening_on: str = "127.0.
         models,
         rerank,
         moving,
+        state,
+        records,
+        relations,
+        upkeep,
         gateway,
         skills,
     )

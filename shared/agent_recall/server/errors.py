@@ -1,6 +1,8 @@
 """Every failure leaves as `{"error": {"code", "message"}}`."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -16,6 +18,11 @@ def error_response(error: AppError) -> JSONResponse:
     return JSONResponse(error.body(), error.status, headers)
 
 
+def _place(problem: Mapping[str, Any]) -> tuple[object, ...]:
+    """A rule of ours about several fields names them itself."""
+    return tuple(problem["loc"][1:] or (() if problem["type"] == "value_error" else problem["loc"]))
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(AppError)
     async def ours(_: Request, error: AppError) -> JSONResponse:
@@ -25,7 +32,7 @@ def handle_errors(app: FastAPI) -> None:
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
         if isinstance(error.body, bytes):
             return error_response(Invalid("Send the body as JSON, with `Content-Type: application/json`."))
-        problems = ({**problem, "loc": problem["loc"][1:] or problem["loc"]} for problem in error.errors())
+        problems = ({**problem, "loc": _place(problem)} for problem in error.errors())
         return error_response(Invalid(describe(problems)))
 
     @app.exception_handler(HTTPException)

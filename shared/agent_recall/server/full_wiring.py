@@ -41,6 +41,7 @@ from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.history.usage import UsageService
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.layers.service import LayerService
+from agent_recall.features.memories.derivations import Derivations
 from agent_recall.features.memories.erasing import Eraser
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.sessions import SessionService
@@ -56,6 +57,7 @@ from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.retriever import Retriever
 from agent_recall.features.recall.search import MemorySearch, QuickSearch
 from agent_recall.features.recall.service import RecallService
+from agent_recall.features.records.snapshots import Snapshots
 from agent_recall.features.rerank.service import RerankService
 from agent_recall.features.runners.service import RunnerService
 from agent_recall.features.teams.agents import AgentService
@@ -69,13 +71,22 @@ from agent_recall.kernel.scope import Scope
 from agent_recall.ports.chat import Endpoint
 from agent_recall.ports.reranker import Reranker
 from agent_recall.server.gateway_wiring import add_gateway
+from agent_recall.server.tool_wiring import add_records, add_upkeep
 from agent_recall.server.wiring import Ports
 
 
 def complete(services: Services) -> Services:
     """A second call changes nothing."""
     if MovingService not in services:
-        for add in (_add_models, _add_history, _add_distilling, _add_forgetting, _add_teams):
+        for add in (
+            _add_models,
+            _add_history,
+            add_records,
+            _add_distilling,
+            _add_forgetting,
+            _add_teams,
+            add_upkeep,
+        ):
             add(services)
         services.add(PreferenceService(services[Ports].table))
         services.add(MovingService(all_parts(services, services[Ports].table) | add_gateway(services)))
@@ -136,7 +147,14 @@ def _add_distilling(services: Services) -> None:
         table, Conversations(table, store, history), reconciler, projects, models, settings, clock
     )
     upkeep = Upkeep(
-        store, history, services[CaptureService], services[LayerService], reconciler, models, settings
+        store,
+        services[Derivations],
+        history,
+        services[CaptureService],
+        services[LayerService],
+        reconciler,
+        models,
+        settings,
     )
     backfilling = Backfilling(table, history, projects, models, settings, agenda)
     handlers: dict[Kind, Handler] = {
@@ -161,7 +179,13 @@ def _add_forgetting(services: Services) -> None:
     table, clock, logger = ports.table, ports.clock, services[RecallLogger]
     memories, sessions, projects = services[MemoryService], services[SessionService], services[ProjectService]
     transcripts, history, layers = services[HistoryStore], services[HistoryService], services[LayerService]
-    remover = Remover(store, layers, services[Indexer], [ports.index.scrub, ports.blobs.scrub, table.scrub])
+    remover = Remover(
+        store,
+        services[Derivations],
+        layers,
+        services[Indexer],
+        [ports.index.scrub, ports.blobs.scrub, table.scrub],
+    )
     receipts = Receipts(table, store, transcripts, services[Indexer], services[AuditLog], clock)
     forgetter = Forgetter(
         table,
@@ -172,6 +196,7 @@ def _add_forgetting(services: Services) -> None:
         (transcripts, history, services[Deletion]),
         (agenda, services[Reconciler], services[Upkeep]),
         logger,
+        services[Snapshots],
         remover,
         receipts,
         clock,
@@ -183,13 +208,26 @@ def _add_forgetting(services: Services) -> None:
     accounts = AccountEraser(
         table, store, services[Deletion], services[TokenService], remover, receipts, clock
     )
+    accounts.erasers.append(services[Snapshots].erase)
     services[Worker].handlers["erase"] = accounts.erase
     for service in (
         accounts,
         forgetter,
         receipts,
         review,
-        Purger(table, store, in_history, others, agenda, remover, receipts, clock),
+        Purger(
+            table,
+            store,
+            in_history,
+            others,
+            services[Snapshots],
+            services[AuditLog],
+            services[Rosters],
+            agenda,
+            remover,
+            receipts,
+            clock,
+        ),
         Forgetting(history, transcripts, forgetter, sessions),
         DistillService(
             table, agenda, services[Worker], services[SettingStore], review, memories, services[ModelService]

@@ -32,6 +32,7 @@ from agent_recall.features.distill.worker import Worker
 from agent_recall.features.faces.services import Services
 from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.indexing.service import Indexer
+from agent_recall.features.memories.retention import Retention
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.kernel.clock import HOUR, MINUTE, Clock
@@ -152,6 +153,7 @@ def _open(settings: Settings, stack: ExitStack) -> Services:
     background.repeat(services[RecallLogger].flush, 1)
     background.repeat(services[CaptureService].queue_idle_sessions, min(settings.idle_seconds / 2, 10))
     background.repeat(services[MemoryService].sweep, HOUR)
+    background.repeat(services[Retention].sweep, HOUR)
     background.repeat(services[Deletion].sweep, HOUR)
     background.repeat(table.remove_expired, HOUR)
     # Not one of the loops: stopping must not wait for a download.

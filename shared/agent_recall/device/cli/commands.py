@@ -8,6 +8,7 @@ import typer
 from agent_recall import __version__
 from agent_recall.device.cli import (
     account,
+    actions,
     agents,
     distilling,
     folders,
@@ -25,6 +26,7 @@ from agent_recall.device.cli import (
     team_agents,
     teams,
     tool_sources,
+    upkeep,
     usage,
     users,
 )
@@ -54,6 +56,9 @@ app.add_typer(users.user, name="user")
 app.add_typer(teams.team, name="team")
 teams.team.add_typer(team_agents.agent, name="agent")
 app.add_typer(sharing.share, name="share")
+app.add_typer(actions.action, name="action")
+app.add_typer(upkeep.upkeep, name="upkeep")
+app.add_typer(upkeep.snapshot, name="snapshot")
 app.add_typer(runner.runner, name="runner")
 app.add_typer(runner.device, name="device")
 app.add_typer(models.model, name="model")

@@ -36,7 +36,8 @@ def told(receipt: dict[str, Any]) -> str:
             "The conversation in which it was said stays. To remove that too: agent-recall session "
             f"forget {sessions[0]}"
         )
-    return "\n".join([*lines, *(f"It is still in {place}." for place in receipt["kept"])])
+    verb = "is still" if receipt["kind"] == "purge" else "may still be"
+    return "\n".join([*lines, *(f"It {verb} in {place}." for place in receipt["kept"])])
 
 
 def _to_its_end(client: Client, route: str, body: dict[str, Any]) -> dict[str, Any]:

@@ -72,6 +72,8 @@ def access(
         body = {"visibility": visibility, "teamId": team, "users": users, "roles": roles, "agents": agents}
         body["status"] = "archived" if archived else "active"
         reply = Client().request("PUT", route("assets", asset_id, "access"), body)
+        if visibility.lower() in ("restricted", "agent") and not (users or roles or agents):
+            note("Nobody is named, so nobody else can read it. Name them with --user, --role or --agent.")
     elif team or users or roles or agents or archived:
         raise DeviceError("Say the visibility too: private, team, restricted or agent.")
     else:
@@ -89,7 +91,11 @@ def send(
 ) -> None:
     """Offer a memory to someone. Their agents get it once they accept."""
     reply = Client().request("POST", route("memories", memory_id, "share"), {"email": email})
-    report(reply, f"Offered to {reply['share']['toEmail']}: {reply['delivery']}.", as_json=as_json)
+    report(
+        reply,
+        f"Offered to {reply['share']['toEmail']}, and {reply['delivery']}: {reply['share']['id']}",
+        as_json=as_json,
+    )
 
 
 @share.command("list")

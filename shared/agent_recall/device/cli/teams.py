@@ -56,7 +56,7 @@ def rename(which: Which, name: str) -> None:
 
 @team.command()
 def delete(which: Which, yes: Yes = False) -> None:
-    """End a team. What was shared with it is its owners' alone again."""
+    """End a team that has no agents. What was shared with it is its owners' alone again."""
     if agreed(f"Delete the team {which}?", yes=yes, default=False):
         Client().request("DELETE", route("teams", which))
         say("Deleted.")

@@ -6,7 +6,8 @@ they would otherwise bury.
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from heapq import merge
 from itertools import islice
 from typing import Any, Literal
@@ -99,6 +100,16 @@ class AuditLog:
                 self._table.batch(put=items)
             for _ in taken:  # Only now, so that a failed write is tried again.
                 self._unwritten.popleft()
+
+    def revise_reasons(self, log: str, edit: Callable[[str], str], *, is_trial: bool) -> int:
+        """The reason that someone gave for a deletion is the only text in a log. Return how many changed."""
+        changed = [
+            replace(item, data={**item.data, "detail": item.data["detail"] | {"reason": edit(reason)}})
+            for item in self._table.query(f"AUDIT#{log}#changes")
+            if (reason := item.data["detail"].get("reason")) and edit(reason) != reason
+        ]
+        self._table.batch(put=[] if is_trial else changed)
+        return len(changed)
 
     def latest(
         self, log: str, kinds: Iterable[Kind], limit: int, cursor: str

@@ -6,6 +6,7 @@ from agent_recall.kernel.clock import MINUTE, Clock
 from agent_recall.kernel.errors import Unauthorized, Unavailable
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.wire import AGENT_TOKEN
 from agent_recall.ports.table import ConditionFailed, Item, Key, Put, Table
 
 
@@ -16,7 +17,8 @@ def secret_key(secret: str, kind: str) -> Key:
 
 def scope_of_token(table: Table, clock: Clock, secret: str) -> Scope:
     if (item := table.get(secret_key(secret, "TOKEN"))) is None:
-        raise Unauthorized("This token is unknown or revoked. Get a new one with: agent-recall login URL")
+        command = "team agent token TEAM NAME" if secret.startswith(AGENT_TOKEN) else "login URL"
+        raise Unauthorized(f"This token is unknown or revoked. Get a new one with: agent-recall {command}")
     # Last use is kept to the minute, which spares nearly every request a write.
     if item.data.get("last_used_at", "") < clock.stamp(-MINUTE):
         used = Item(item.key, {**item.data, "last_used_at": clock.stamp()})

@@ -1,15 +1,20 @@
+import re
 from typing import Annotated, Any
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
 from agent_recall.kernel.schema import AnyCase, Name, Schema
 from agent_recall.kernel.scope import Rights
 
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[^@\s]+@[^@\s]+", text):
+        raise ValueError("should be an email address")
+    return text
+
+
 Email = Annotated[
-    str,
-    StringConstraints(
-        strip_whitespace=True, to_lower=True, max_length=254, pattern=r"^\s*[^@\s]+@[^@\s]+\s*$"
-    ),
+    str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=254), AfterValidator(_address)
 ]
 Password = Annotated[str, StringConstraints(min_length=8, max_length=200)]
 

@@ -1,23 +1,25 @@
 """Stores each hook event once, and has a session summarised when it ends or goes idle."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from agent_recall.features.capture import activity
 from agent_recall.features.capture.models import HookEvent, Skipped
-from agent_recall.features.capture.summary import summarise
+from agent_recall.features.capture.summary import outline, summarise
 from agent_recall.features.memories import git
 from agent_recall.features.memories.fields import Speaker
-from agent_recall.features.memories.models import Memory, SavedMemory
+from agent_recall.features.memories.models import CRYSTAL, Memory, SavedMemory
 from agent_recall.features.memories.rows import session_key
 from agent_recall.features.memories.service import MemoryService
+from agent_recall.features.memories.sessions import SessionService
 from agent_recall.features.memories.store import Change, MemoryStore
 from agent_recall.features.memories.withheld import Withheld
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel.capture_rules import is_ignored_tool, without_injected
 from agent_recall.kernel.clock import Clock
+from agent_recall.kernel.errors import Conflict
 from agent_recall.kernel.ids import derived_id, digest
 from agent_recall.kernel.scope import Checkout, Scope, Workspace
 from agent_recall.kernel.secrets import is_blank
@@ -111,9 +113,25 @@ class CaptureService:
                 self._table.transact(Delete(item.key, if_rev=item.rev))
 
     def revise_summary(self, owner: str, client: str | None, session_id: str) -> bool:
-        """Write a summary anew, if there is one. Return whether that changed it."""
-        has_one = self._store.existing(owner, [_summary_id(client, session_id)])
-        return bool(has_one) and until_settled(partial(self._summarise, owner, client, session_id))
+        """Write a summary anew, if there is one, and the session's crystal. Return whether either changed."""
+        names = {
+            _summary_id(client, session_id): self._summarise,
+            _crystal_id(session_id): self._recrystallise,
+        }
+        writers = [names[name] for name in self._store.existing(owner, names)]
+        return sum(until_settled(partial(write, owner, client, session_id)) for write in writers) > 0
+
+    def crystallise(self, scope: Scope, session_id: str) -> Memory:
+        """A session has one crystal, which is kept up to date from then on."""
+        scope.require("write")
+        SessionService(self._table, self._store, self._memories, self._projects).timeline(
+            scope, session_id, limit=0
+        )
+        until_settled(partial(self._crystallise, scope.user_id, session_id))
+        self.revise_summary(scope.user_id, None, session_id)  # Something may have been forgotten meanwhile.
+        if not (found := self._store.latest(scope.user_id, [_crystal_id(session_id)])):
+            raise Conflict("Hooks have captured nothing of this session that a crystal could hold.")
+        return self._memories.present(scope, found)[0]
 
     def revise_summaries(self, owner: str, session_id: str) -> None:
         members = self._store.of_session(owner, session_id, newest_first=False)
@@ -153,20 +171,12 @@ class CaptureService:
             return False  # Someone has forgotten or corrected it, and that stands.
         members = list(self._store.of_session(owner, session_id, newest_first=False))
         observations = [memory for memory in members if memory.origin == "hook" and memory.client == client]
-        # A session that moved between projects is told under the one that it began in, and only that part.
-        project_id = next((memory.project_id for memory in observations if memory.project_id), None)
-        observations = [memory for memory in observations if memory.project_id in (project_id, None)]
-        given = self._given_to(Scope(owner, client=client, session_id=session_id))
+        project_id, observations = _where_it_began(observations)
         # What was distilled from this session may stay: when that changes, the summary is written anew.
         saved = (memory for memory in members if memory.origin not in ("distilled", "hook", "summary"))
         known = [old for memory in saved for old in self._store.versions(owner, memory)]
-        known += (memory for memory in given if memory.origin not in ("hook", "summary"))
-        undone = self._undone_in(owner, client or "", session_id)
-        undone_turns = {memory.turn_id for memory in observations if memory.content in undone} - {None}
-        standing = [m for m in observations if m.content not in undone and m.turn_id not in undone_turns]
-        homes = self._projects.by_ids(Scope(owner), filter(None, [project_id])).values()
-        withheld = Withheld.load(self._table, owner, (name for project in homes for name in project.ids))
-        content = summarise(standing, known, withheld)
+        standing, given, withheld = self._material(owner, session_id, project_id, observations)
+        content = summarise(standing, [*known, *given], withheld)
         if head.memory and not content and len(standing) < len(observations):
             content = "What was said in this session has been undone."
         if content == (head.memory.content if head.memory else ""):
@@ -189,6 +199,69 @@ class CaptureService:
         )
         self._store.commit(owner, [Change(head, summary)])
         return True
+
+    def _recrystallise(self, owner: str, _: str | None, session_id: str) -> bool:
+        is_there = self._store.existing(owner, [_crystal_id(session_id)])
+        return bool(is_there) and self._crystallise(owner, session_id)
+
+    def _crystallise(self, owner: str, session_id: str) -> bool:
+        chain_id = _crystal_id(session_id)
+        head = self._store.head(owner, chain_id)
+        if head.memory and head.memory.version > 1:
+            return False
+        members = self._store.of_session(owner, session_id, newest_first=False)
+        project_id, observations = _where_it_began([memory for memory in members if memory.origin == "hook"])
+        standing, given, withheld = self._material(owner, session_id, project_id, observations)
+        lines, has_tools = outline(standing, given, withheld)
+        if not lines:
+            if head.memory:
+                self._store.commit(owner, [Change(head, None, leaves_tombstone=False)])
+            return head.memory is not None
+        first, last = standing[0].created_at, standing[-1].created_at
+        count = f"{len(standing)} event{'s' * (len(standing) > 1)}"
+        content = f"{count}, from {first[:16]} to {last[:16]} UTC\n{lines}"
+        if head.memory and head.memory.content == content:
+            return False
+        crystal = Memory(
+            id=chain_id,
+            chain_id=chain_id,
+            content=content,
+            origin="summary",
+            type="workflow",
+            tags=[CRYSTAL],
+            said_by="tool" if has_tools else "agent",
+            project_id=project_id,
+            session_id=session_id,
+            created_at=last,
+            updated_at=self._clock.stamp(),
+        )
+        self._store.commit(owner, [Change(head, crystal)])
+        return True
+
+    def _material(
+        self, owner: str, session_id: str, project_id: str | None, observations: Sequence[Memory]
+    ) -> tuple[list[Memory], list[Memory], Withheld]:
+        """What was not rolled back, the memories that the session was given, and what must stay out."""
+        clients = {memory.client for memory in observations}
+        given = (m for c in clients for m in self._given_to(Scope(owner, client=c, session_id=session_id)))
+        undone = {text for client in clients for text in self._undone_in(owner, client or "", session_id)}
+        undone_turns = {memory.turn_id for memory in observations if memory.content in undone} - {None}
+        homes = self._projects.by_ids(Scope(owner), filter(None, [project_id])).values()
+        return (
+            [m for m in observations if m.content not in undone and m.turn_id not in undone_turns],
+            [memory for memory in given if memory.origin not in ("hook", "summary")],
+            Withheld.load(self._table, owner, (name for project in homes for name in project.ids)),
+        )
+
+
+def _where_it_began(observations: Sequence[Memory]) -> tuple[str | None, list[Memory]]:
+    """A session that moved between projects is told under the one that it began in, and only that part."""
+    project_id = next((memory.project_id for memory in observations if memory.project_id), None)
+    return project_id, [memory for memory in observations if memory.project_id in (project_id, None)]
+
+
+def _crystal_id(session_id: str) -> str:
+    return derived_id("crystal", session_id)
 
 
 def _summary_id(client: str | None, session_id: str) -> str:

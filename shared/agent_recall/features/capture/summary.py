@@ -12,10 +12,11 @@ from agent_recall.features.memories.trust import hearsay_of, is_advice
 from agent_recall.features.memories.withheld import Withheld
 from agent_recall.kernel import sentences as prose
 from agent_recall.kernel.terms import index_terms, is_small_talk, query_terms
+from agent_recall.kernel.transcripts import headline
 
 _CHARACTERS = 1100
 _SENTENCE_CHARACTERS = 300
-_FILES = 8
+_FILES, _LINES = 8, 20
 _DECISION = re.compile(
     r"\b(?:always|never|from now on|remember|decid\w+|decision|instead|prefer\w*|must|should"
     r"|don't|do not|because|we (?:use|will|are)|agreed|root cause|caused|fix(?:ed)?"
@@ -69,6 +70,24 @@ def summarise(observations: Sequence[Memory], known: Sequence[Memory], withheld:
         line = (sentence.message, sentence.speaker)
         lines[line] = f"{lines.get(line, f'{sentence.speaker}:')} {sentence.text}"
     return "\n".join([*lines.values(), *([f"Files changed: {', '.join(files)}"] if files and lines else [])])
+
+
+def outline(observations: Sequence[Memory], known: Sequence[Memory], withheld: Withheld) -> tuple[str, bool]:
+    """How each message and each call to a tool began. With whether any line is a tool's."""
+    memories = [set(index_terms(memory.content)) for memory in known]
+    messages = _in_turn_order(observations)
+    openings: dict[str, tuple[str, str]] = {}
+    for sentence in _sentences(observations, withheld):
+        if not _retells(sentence.text, memories):
+            openings.setdefault(messages[sentence.message].id, (sentence.speaker, sentence.text))
+    for call in (memory for memory in observations if memory.is_tool_output):
+        line = call.content.partition("\n")[0]
+        if not is_advice(line) and not withheld.covers(line, call.created_at, call.session_id):
+            openings[call.id] = ("Tool", line)
+    ordered = (openings[memory.id] for memory in observations if memory.id in openings)
+    lines = list(dict.fromkeys(f"{speaker}: {headline(text, 120)}" for speaker, text in ordered))
+    kept = lines if len(lines) <= _LINES else [*lines[: _LINES // 2], *lines[-_LINES // 2 :]]
+    return "\n".join(kept), any(not line.startswith(("User: ", "Agent: ")) for line in kept)
 
 
 def _retells(sentence: str, memories: Sequence[set[str]]) -> bool:

@@ -40,7 +40,7 @@ _AGAINST = (
 _OWN_WORDS = "user users project team agent prefers wants decided uses 用户 项目 团队 决定 使用 偏好"
 
 
-def _listed(answer: str, name: str) -> list[Any]:
+def list_in(answer: str, name: str) -> list[Any]:
     """The list in the last JSON object.
 
     Reasoning or a code fence may stand around that, but no broken one after.
@@ -58,7 +58,7 @@ def _listed(answer: str, name: str) -> list[Any]:
     return found
 
 
-def _text(entry: Any, name: str) -> str:
+def text_in(entry: Any, name: str) -> str:
     value = entry.get(name) if isinstance(entry, dict) else None
     return " ".join(value.encode(errors="replace").decode().split()) if isinstance(value, str) else ""
 
@@ -103,7 +103,7 @@ def _is_reversed(content: str, quote: str, turn: Turn) -> bool:
 
 def atoms_in(answer: str, turns: Sequence[Turn], known: Sequence[Memory], hearsay: Hearsay) -> list[Atom]:
     """Raises ModelFailed unless the answer is sound: an empty list is, and one of inventions alone is not."""
-    entries = _listed(answer, "memories")[:50]
+    entries = list_in(answer, "memories")[:50]
     atoms = list(filter(None, (_atom(entry, turns, known, hearsay) for entry in entries)))
     if entries and not atoms:
         raise ModelFailed("The model cited words that nobody said.")
@@ -111,15 +111,15 @@ def atoms_in(answer: str, turns: Sequence[Turn], known: Sequence[Memory], hearsa
 
 
 def _atom(entry: Any, turns: Sequence[Turn], known: Sequence[Memory], hearsay: Hearsay) -> Atom | None:
-    content = _text(entry, "content")
-    if not 0 < len(content) <= _LONGEST or (place := _located(_text(entry, "quote"), turns)) is None:
+    content = text_in(entry, "content")
+    if not 0 < len(content) <= _LONGEST or (place := _located(text_in(entry, "quote"), turns)) is None:
         return None
     (turn, quote), number = place, str(entry.get("target"))
     target = (
         known[int(number) - 1] if re.fullmatch(r"[1-9][0-9]?", number) and int(number) <= len(known) else None
     )
     action: Action = next(
-        (a for a in get_args(Action) if target and a == _text(entry, "action").lower()), "add"
+        (a for a in get_args(Action) if target and a == text_in(entry, "action").lower()), "add"
     )
     heard = " ".join([*(other.text for other in turns), turn.at[:10], target.content if target else ""])
     written, quoted = stance_of(content), stance_of(quote)
@@ -132,15 +132,15 @@ def _atom(entry: Any, turns: Sequence[Turn], known: Sequence[Memory], hearsay: H
         return None
     if not significant(content) & significant(quote) or relation(quoted, written) == "contradicts":
         return None
-    kind: Type = next((kind for kind in _TYPES if kind == _text(entry, "type").lower()), "fact")
+    kind: Type = next((kind for kind in _TYPES if kind == text_in(entry, "type").lower()), "fact")
     atom = Atom(
         content, kind, turn, quote, "model", action=action, target=target.chain_id if target else None
     )
-    topic = redact(_text(entry, "topic"))
+    topic = redact(text_in(entry, "topic"))
     atom.topic = topic if re.fullmatch(r"[\w /&+.-]{1,30}", topic) and len(topic.split()) <= 3 else None
     atom.topic = None if atom.topic and hearsay and is_directive(atom.topic) else atom.topic
     _judge(atom, hearsay, f"{quote} {target.content if target and target.said_by != 'tool' else ''}")
-    atom.is_personal = _text(entry, "scope").lower() == "user" and (atom.said_by or turn.said_by) == "user"
+    atom.is_personal = text_in(entry, "scope").lower() == "user" and (atom.said_by or turn.said_by) == "user"
     return atom
 
 
@@ -158,8 +158,8 @@ def _judge(atom: Atom, hearsay: Hearsay, grounds: str) -> None:
 
 def lines_in(answer: str, memories: Sequence[Memory]) -> list[StoredLine]:
     lines, by_number = [], {str(number): memory for number, memory in enumerate(memories, 1)}
-    for entry in _listed(answer, "lines")[:_MOST_LINES]:
-        text, numbers = redact(_text(entry, "text")), isinstance(entry, dict) and entry.get("notes")
+    for entry in list_in(answer, "lines")[:_MOST_LINES]:
+        text, numbers = redact(text_in(entry, "text")), isinstance(entry, dict) and entry.get("notes")
         cited = [by_number.get(str(number)) for number in numbers] if isinstance(numbers, list) else []
         notes = list({note.chain_id: note for note in cited if note}.values())
         is_cited = (

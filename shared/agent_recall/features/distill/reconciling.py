@@ -108,7 +108,7 @@ class Reconciler:
 
         def attempt() -> None:
             guard, head = self._agenda.guard(owner), self._store.head(owner, chain_id)
-            if (saved := head.memory) is None or not saved.is_current:
+            if (saved := head.memory) is None or not saved.is_current or saved.is_sketch:
                 return
             known = self._heads(owner, self.known(owner, saved.project_id, saved.content), but=saved)
             changes = [Change(head, saved)]

@@ -9,6 +9,7 @@ from agent_recall.features.distill.settings import SettingStore
 from agent_recall.features.distill.work import Work
 from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.layers.service import LayerService
+from agent_recall.features.memories.derivations import Derivations
 from agent_recall.features.memories.models import Memory, Source
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.store import MemoryStore
@@ -25,6 +26,7 @@ class Upkeep:
     def __init__(
         self,
         store: MemoryStore,
+        derivations: Derivations,
         history: HistoryStore,
         capture: CaptureService,
         layers: LayerService,
@@ -33,6 +35,7 @@ class Upkeep:
         settings: SettingStore,
     ) -> None:
         self._store = store
+        self._derivations = derivations
         self._history = history
         self._capture = capture
         self._layers = layers
@@ -42,6 +45,8 @@ class Upkeep:
 
     def check(self, owner: str, work: Work) -> list[Work]:
         self._store.amend(owner, work.name, lambda memory: self._marks(owner, memory))
+        for memory in self._store.latest(owner, [work.name]):
+            self._derivations.outdate(owner, memory)
         if self._settings.get(owner).enabled:
             self._reconciler.check(owner, work.name)
             for memory in self._store.latest(owner, [work.name]):
@@ -59,6 +64,7 @@ class Upkeep:
 
     def summaries(self, owner: str, work: Work) -> list[Work]:
         for memory in self._store.latest(owner, [work.name]):
+            self._derivations.outdate(owner, memory)
             self._outdate_summaries(owner, memory)
             self.revise_summaries(owner, memory)
         return []

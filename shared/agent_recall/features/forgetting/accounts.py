@@ -31,7 +31,8 @@ _PARTITIONS = [
     "RECEIPTS",
     "TRIALS",
     "SEEN",
-    "GIVEN",
+    "CONFINED",
+    "SEALED",
     "HISTORY",
     "MARKS",
     "SPENT",
@@ -43,6 +44,8 @@ _PARTITIONS = [
     "SPEND",
     "OWNED",
     "SHARES",
+    "STATE",
+    "DERIVED",
 ]
 _AGAIN, _AGAIN_SECONDS = "again", 20 * MINUTE
 

@@ -1,4 +1,4 @@
-"""Blanks a text wherever a user's data holds it.
+"""Blanks a text wherever a user's data holds it, or that of their agents.
 
 It goes request by request, with a cursor. A job in the background would have to store the text.
 """
@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from agent_recall.features.access.audit import AuditLog
+from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.distill.agenda import Agenda
 from agent_recall.features.distill.settings import SettingStore
 from agent_recall.features.faces.words import msg
@@ -24,7 +26,9 @@ from agent_recall.features.memories.store import Change, MemoryStore
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.models import RecallLog
+from agent_recall.features.records.snapshots import Snapshots
 from agent_recall.features.runners.service import RunnerService
+from agent_recall.features.state import erasing
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import Invalid
 from agent_recall.kernel.purging import BLANK, Needle
@@ -45,6 +49,9 @@ class Purger:
         store: MemoryStore,
         transcripts: TranscriptPurge,
         others: tuple[LayerService, RecallLogger, Recent, RunnerService, ProjectService, SettingStore],
+        snapshots: Snapshots,
+        audit: AuditLog,
+        rosters: Rosters,
         agenda: Agenda,
         remover: Remover,
         receipts: Receipts,
@@ -54,6 +61,9 @@ class Purger:
         self._store = store
         self._transcripts = transcripts
         self._layers, self._logger, self._recent, self._runners, self._projects, self._settings = others
+        self._snapshots = snapshots
+        self._audit = audit
+        self._rosters = rosters
         self._agenda = agenda
         self._remover = remover
         self._receipts = receipts
@@ -66,26 +76,30 @@ class Purger:
             partial(self._chains, "observation"),
             partial(self._chains, "memory"),
             self._logs,
+            self._records,
             self._finish,
         ]
 
     def purge(self, scope: Scope, request: Purge) -> Outcome:
         scope.require("all")
         needle = Needle(request.pattern or request.text or "", is_pattern=request.pattern is not None)
+        agents = (agent for team in self._rosters.all() for agent in team.agents.values())
+        whose = [scope, *(Scope(agent.id) for agent in agents if agent.owner_id == scope.user_id)]
+        stages = [partial(stage, one) for one in whose for stage in self._stages]
         deadline, stage, place = time.monotonic() + SECONDS_A_REQUEST, 0, ""
         if request.cursor:
             name, number, place = [*request.cursor.split(" ", 2), "", ""][:3]
-            if number not in map(str, range(len(self._stages))):
+            if number not in map(str, range(len(stages))):
                 raise Invalid("This is no cursor of a purge.")
             tally, stage = self._receipts.resume(scope, name, is_trial=request.dry_run), int(number)
         else:
             tally = self._receipts.begin("purge", is_trial=request.dry_run)
-        while stage < len(self._stages):
-            following = self._stages[stage](scope, needle, tally, place)
+        while stage < len(stages):
+            following = stages[stage](needle, tally, place)
             stage, place = (stage + 1, "") if following is None else (stage, following)
             if time.monotonic() > deadline:
                 break
-        tally.receipt.is_complete = stage == len(self._stages)
+        tally.receipt.is_complete = stage == len(stages)
         receipt = self._receipts.save(scope, tally)
         return Outcome(receipt=receipt, next=None if receipt.is_complete else f"{receipt.id} {stage} {place}")
 
@@ -163,6 +177,12 @@ class Purger:
         counts.log_entries += sum(needle.is_in(search.query) for search in self._recent.all(scope))
         if not tally.is_trial:
             self._recent.remove(scope, needle.is_in)
+
+    def _records(self, scope: Scope, needle: Needle, tally: Tally, _: str) -> None:
+        owner, counts = scope.user_id, tally.receipt.removed
+        counts.blanked += erasing.purge(self._table, owner, needle, is_trial=tally.is_trial)
+        counts.derived += self._snapshots.purge(owner, needle, is_trial=tally.is_trial)
+        counts.log_entries += self._audit.revise_reasons(owner, needle.blanked, is_trial=tally.is_trial)
 
     def _finish(self, scope: Scope, needle: Needle, tally: Tally, _: str) -> None:
         tally.receipt.removed.derived += self._layers.drop_where(

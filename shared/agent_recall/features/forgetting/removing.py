@@ -7,6 +7,7 @@ from agent_recall.features.distill.withdrawing import withdraw
 from agent_recall.features.forgetting.receipts import Tally
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.layers.service import LayerService
+from agent_recall.features.memories.derivations import Derivations
 from agent_recall.features.memories.models import Memory, Source
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.store import CHANGES_PER_COMMIT, Change, MemoryStore
@@ -16,9 +17,15 @@ from agent_recall.ports.table import until_settled
 
 class Remover:
     def __init__(
-        self, store: MemoryStore, layers: LayerService, indexer: Indexer, scrubs: Sequence[Callable[[], None]]
+        self,
+        store: MemoryStore,
+        derivations: Derivations,
+        layers: LayerService,
+        indexer: Indexer,
+        scrubs: Sequence[Callable[[], None]],
     ) -> None:
         self._store = store
+        self._derivations = derivations
         self._layers = layers
         self._indexer = indexer
         self._scrubs = scrubs
@@ -34,6 +41,7 @@ class Remover:
             counts.memories += memory.origin != "hook"
             counts.versions += memory.version * (memory.origin != "hook")
         tally.note(removed)
+        self.remove_made_of(owner, removed, tally)
         return removed
 
     def withdraw(
@@ -42,6 +50,7 @@ class Remover:
         removed = withdraw(self._store, owner, self._store.citing(owner, session_id), is_gone)
         tally.receipt.removed.derived += len(removed)
         tally.note(removed)
+        self.remove_made_of(owner, removed, tally)
         return removed
 
     def rebuild_pages(self, owner: str, removed: Iterable[Memory]) -> None:
@@ -57,6 +66,14 @@ class Remover:
         self._indexer.catch_up(scope)
         for scrub in self._scrubs:
             scrub()
+
+    def remove_made_of(self, owner: str, sources: Sequence[Memory], tally: Tally) -> None:
+        for made in self._derivations.made_of(owner, sources):
+            removed = until_settled(partial(self._commit, owner, [made.chain_id]))
+            tally.receipt.removed.derived += len(removed)
+            tally.note(removed)
+            self.remove_made_of(owner, removed, tally)
+            self._derivations.dissolve(owner, made)
 
     def _commit(self, owner: str, chain_ids: list[str]) -> list[Memory]:
         heads = [head for head in self._store.heads(owner, chain_ids).values() if head.memory]

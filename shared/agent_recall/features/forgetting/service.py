@@ -12,6 +12,7 @@ from itertools import islice
 from agent_recall.features.distill.agenda import Agenda
 from agent_recall.features.distill.reconciling import Reconciler, stance
 from agent_recall.features.distill.upkeep import Upkeep
+from agent_recall.features.faces.words import msg
 from agent_recall.features.forgetting.models import Outcome, Target
 from agent_recall.features.forgetting.receipts import Receipts, Tally
 from agent_recall.features.forgetting.removing import Remover
@@ -29,6 +30,8 @@ from agent_recall.features.projects.models import Project
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.models import RecallLog
+from agent_recall.features.records.snapshots import Snapshots
+from agent_recall.features.state import erasing
 from agent_recall.kernel import transcripts
 from agent_recall.kernel.clock import Clock, to_stamp
 from agent_recall.kernel.errors import NotFound
@@ -39,6 +42,8 @@ from agent_recall.ports.table import Table
 
 #: API Gateway ends a request after 29.
 SECONDS_A_REQUEST = 10
+_AT_ONCE = 25
+_SNAPSHOT = msg("a snapshot")
 
 
 class Forgetter(Eraser):
@@ -52,6 +57,7 @@ class Forgetter(Eraser):
         transcripts: tuple[HistoryStore, HistoryService, Deletion],
         distilling: tuple[Agenda, Reconciler, Upkeep],
         logger: RecallLogger,
+        snapshots: Snapshots,
         remover: Remover,
         receipts: Receipts,
         clock: Clock,
@@ -64,6 +70,7 @@ class Forgetter(Eraser):
         self._transcripts, self._history, self._deletion = transcripts
         self._agenda, self._reconciler, self._upkeep = distilling
         self._logger = logger
+        self._snapshots = snapshots
         self._remover = remover
         self._receipts = receipts
         self._clock = clock
@@ -78,31 +85,55 @@ class Forgetter(Eraser):
 
     def memory(self, scope: Scope, memory_id: str) -> Receipt:
         scope.require("write")
-        owner, tally = scope.user_id, self._receipts.begin("memory")
-        memory = self._memories.latest(scope, memory_id)
-        versions, marks, gone = self._store.versions(owner, memory), [], [memory]
-        if memory.origin != "summary" and not memory.is_tool_output:
-            names = significant(" ".join(stance(memory).chosen))
-            marks = [withheld.Mark.of(versions, tally.receipt.at, is_forgotten=True, names=names)]
-            self._table.batch(put=[mark.item(owner) for mark in marks])
+        return self.memories(scope, [self._memories.latest(scope, memory_id)])[0]
+
+    def memories(self, scope: Scope, memories: Sequence[Memory]) -> tuple[Receipt, int]:
+        """Of the caller's own, as many as a request has time for. With how many that was."""
+        scope.require("write")
+        tally, deadline, done = self._receipts.begin("memory"), time.monotonic() + SECONDS_A_REQUEST, 0
+        while done < len(memories) and time.monotonic() < deadline:
+            self._forget(scope, some := memories[done : done + _AT_ONCE], tally)
+            done += len(some)
+        statements = (memory for memory in memories[:done] if memory.origin != "hook")
+        said_in = {
+            name for m in statements for name in (m.session_id, *(source.session_id for source in m.sources))
+        }
+        tally.receipt.said_in = sorted(filter(None, said_in))
+        return self._receipts.save(scope, tally), done
+
+    def _forget(self, scope: Scope, memories: Sequence[Memory], tally: Tally) -> None:
+        owner, gone = scope.user_id, list(memories)
+        chains = [self._store.versions(owner, memory) for memory in memories]
+        worded = [chain for chain in chains if chain[-1].origin != "summary" and not chain[-1].is_tool_output]
+        marks = [_mark(chain, tally.receipt.at) for chain in worded]
+        self._table.batch(put=[mark.item(owner) for mark in marks])
         self._agenda.disturb(owner)
-        words = withheld.Withheld(marks)
-        if memory.origin == "hook" and memory.session_id:
-            self._remover.remove(owner, [memory], tally)
+        self._remover.remove_made_of(owner, memories, tally)
+        words, versions = withheld.Withheld(marks), [version for chain in chains for version in chain]
+        if captured := {
+            memory.id: memory for memory in memories if memory.origin == "hook" and memory.session_id
+        }:
+            self._remover.remove(owner, captured.values(), tally)
             self._agenda.disturb(owner)
-            gone += self._remover.withdraw(
-                owner, memory.session_id, lambda s: s.observation_id == memory.id, tally
-            )
-        elif marks:
-            gone += self._retellings(owner, versions, words, tally)
-        if memory.origin != "summary":
-            tally.receipt.removed.summaries = self._upkeep.revise_summaries(owner, memory)
+        for session_id in filter(None, {memory.session_id for memory in captured.values()}):
+            gone += self._remover.withdraw(owner, session_id, lambda s: s.observation_id in captured, tally)
+        for chain in (chain for chain in worded if chain[-1].id not in captured):
+            gone += self._retellings(owner, chain, words, tally)
+        # Summaries hold a tool's output only by its session, so one call stands for all of that session's.
+        told = {
+            (m.client, m.session_id) if m.is_tool_output else m.id: m
+            for m in memories
+            if m.origin != "summary"
+        }
+        tally.receipt.removed.summaries += sum(self._upkeep.revise_summaries(owner, m) for m in told.values())
         self._clear_log(scope, [*versions, *gone], tally, lambda log: _without(log, words))
-        self._remover.remove(owner, [memory], tally)
+        self._remover.remove(owner, memories, tally)
         self._remover.rebuild_pages(owner, gone)
-        said_in = {source.session_id for source in memory.sources} | {memory.session_id}
-        tally.receipt.said_in = sorted(filter(None, said_in)) if memory.origin != "hook" else []
-        return self._receipts.save(scope, tally)
+        self._note_copies(owner, [*versions, *gone], tally)
+
+    def _note_copies(self, owner: str, versions: Sequence[Memory], tally: Tally) -> None:
+        if self._snapshots.may_hold(owner, versions):
+            tally.receipt.kept = [_SNAPSHOT]
 
     def session(self, scope: Scope, session_id: str) -> Receipt:
         scope.require("write")
@@ -138,6 +169,7 @@ class Forgetter(Eraser):
             spoken = [memory for memory in members if memory.origin == "hook"]
             gone += self._remover.remove(owner, spoken or members, tally)
         self._remover.rebuild_pages(owner, gone)
+        self._note_copies(owner, [*versions, *gone], tally)
         return self._receipts.save(scope, tally)
 
     def _project(self, scope: Scope, name: str, cursor: str) -> Receipt:
@@ -154,6 +186,8 @@ class Forgetter(Eraser):
             scope, [], tally, lambda log: None if log.project_id in project.ids else log, "1971-01-01"
         )
         self._table.batch(delete=[item.key for item in withheld.items_of(self._table, owner, project.ids)])
+        self._snapshots.strike(owner, lambda memory: memory.project_id in project.ids)
+        erasing.drop_project(self._table, owner, project.ids)
         self._projects.discard(scope, project)
         self._remover.drop_pages(owner, project.ids)
         self._remover.scrub(scope)
@@ -237,6 +271,11 @@ class Forgetter(Eraser):
             return edit(log.model_copy(update={"results": [r for r in log.results if r["id"] not in names]}))
 
         tally.receipt.removed.log_entries += self._logger.revise(scope, since, revised)
+
+
+def _mark(versions: Sequence[Memory], at: str) -> withheld.Mark:
+    names = significant(" ".join(stance(versions[-1]).chosen))
+    return withheld.Mark.of(versions, at, is_forgotten=True, names=names)
 
 
 def _without(log: RecallLog, words: withheld.Withheld) -> RecallLog:

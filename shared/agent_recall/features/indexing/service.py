@@ -128,6 +128,11 @@ class Indexer:
             self.check_index()
         self.catch_up(scope)
 
+    def renew(self, scope: Scope, refs: Sequence[Ref], at: str) -> None:
+        """Index these again, whatever the index holds of them."""
+        self._queue(((ref, at) for ref in refs), "PENDING")
+        self.catch_up(scope)
+
     def announce(self, owner: str, kind: str) -> None:
         """Tell a writer in another process, if it has work of this kind."""
         if self._wake_writer and self.waiting(Scope(owner), kind, 1):
@@ -233,12 +238,12 @@ class Indexer:
         self._set_state(model=self._embedder.name, floor=floor)
 
     def _queue_all(self, stage: Stage) -> None:
-        things = (
-            thing
-            for owner in self._owners()
-            for source in self._sources
-            for thing in source.everything(owner)
+        owners = self._owners()
+        self._queue(
+            (thing for owner in owners for s in self._sources for thing in s.everything(owner)), stage
         )
+
+    def _queue(self, things: Iterator[tuple[Ref, str]], stage: Stage) -> None:
         while page := list(islice(things, _KEYWORD_BATCH)):
             size = _KEYWORD_BATCH if stage == "PENDING" else _VECTOR_BATCH
             self._table.batch(put=[request(run, at, stage) for ref, at in page for run in ref.split(size)])

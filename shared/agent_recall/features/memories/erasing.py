@@ -32,7 +32,7 @@ class Receipt(Schema):
     removed: Removed = Field(default_factory=Removed)
     #: The sessions whose conversation still holds the words. Forgetting those, or a purge, removes them.
     said_in: list[str] = Field(default_factory=list)
-    #: What holds a purged text and was not changed, since things are known by it.
+    #: What holds the words and was not changed: a name that things are known by, or a snapshot.
     kept: list[str] = Field(default_factory=list)
     #: False while more requests are needed.
     is_complete: bool = True

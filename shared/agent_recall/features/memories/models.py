@@ -22,6 +22,9 @@ from agent_recall.kernel.schema import AnyCase, Id, Listed, Name, Redacted, Sche
 from agent_recall.kernel.scope import Branch, Commit, FilePath, Files
 
 EXPORT_FORMAT = "agent-recall/v1"
+#: Tags that mean something to us.
+SKETCH, CRYSTAL, REFLECTION = "sketch", "crystal", "reflection"
+Strategy = Annotated[Literal["skip", "merge", "replace"], AnyCase]
 
 
 class Source(Schema):
@@ -120,6 +123,15 @@ class Memory(Standing):
     @property
     def kind(self) -> str:
         return "observation" if self.origin == "hook" else "memory"
+
+    @property
+    def is_sketch(self) -> bool:
+        return SKETCH in self.tags and self.expires_at is not None
+
+    @property
+    def is_digest(self) -> bool:
+        """A summary that someone asked for."""
+        return self.origin == "summary" and not {CRYSTAL, REFLECTION}.isdisjoint(self.tags)
 
     @property
     def is_tool_output(self) -> bool:
@@ -302,7 +314,7 @@ class ImportRequest(Schema):
     memories: list[ImportedMemory]
     projects: list[PortableProject] = Field(default_factory=list)
     #: For a memory that is here already: keep it, add the versions that it lacks, or overwrite it.
-    strategy: Annotated[Literal["skip", "merge", "replace"], AnyCase] = "skip"
+    strategy: Strategy = "skip"
     #: Only check the rows.
     dry_run: bool = False
 

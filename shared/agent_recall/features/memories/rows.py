@@ -70,7 +70,7 @@ def arrival(owner: str, memory: Memory) -> str:
 def _listings(owner: str, memory: Memory) -> Iterator[Item]:
     """The lists of a team or of a chat memory: all of it, by a project's name, by its remote, and what is
     bound."""
-    if (sharing := memory.sharing) is None or sharing.is_confined:
+    if (sharing := memory.sharing) is None or sharing.is_sealed:
         return
     circle, order = owner if sharing.chat_in else sharing.access.team_id, arrival(owner, memory)
 

@@ -1,7 +1,7 @@
 """The rules for saving, changing and forgetting memories."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from heapq import merge
 from itertools import islice
 
@@ -26,14 +26,14 @@ from agent_recall.kernel.clock import DAY, MINUTE, Clock
 from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound
 from agent_recall.kernel.ids import digest, new_id
 from agent_recall.kernel.scope import Scope, is_agent
-from agent_recall.ports.table import Add, Item, Key, Put, Table, until_settled
+from agent_recall.ports.table import Add, ConditionFailed, Item, Key, Put, Table, until_settled
 
 _DUPLICATE_WINDOW = 5 * MINUTE
 #: An expired memory is hidden at once, and can be brought back for this long.
 _EXPIRY_GRACE = 7 * DAY
 
 
-def _normal(content: str) -> str:
+def normal(content: str) -> str:
     return " ".join(content.casefold().split())
 
 
@@ -77,17 +77,19 @@ class MemoryService:
         """Store a memory, or return the one that has just said the same."""
         scope.require("write")
         project_id = self._home(scope, draft.project)
-        fingerprint = Key(f"PRINT#{scope.user_id}", digest(project_id, _normal(draft.content)))
+        fingerprint = Key(f"PRINT#{scope.user_id}", digest(project_id, normal(draft.content)))
 
         def attempt() -> SavedMemory:
             now, memory_id = self._clock.stamp(), new_id()
             claim = self._table.get(fingerprint)
             twin = self._store.head(scope.user_id, claim.data["chain"]).memory if claim else None
-            still_says_it = twin and (twin.project_id, _normal(twin.content)) == (
+            still_says_it = twin and (twin.project_id, normal(twin.content)) == (
                 project_id,
-                _normal(draft.content),
+                normal(draft.content),
             )
-            if twin and still_says_it and not twin.has_expired(now) and not twin.superseded_at:
+            # What is meant to last must not go with a sketch that says the same.
+            lasts = twin and not twin.has_expired(now) and (draft.expires_at or not twin.expires_at)
+            if twin and still_says_it and lasts and not twin.superseded_at:
                 return SavedMemory(memory=self._shown(scope, twin), deduped=True)
             memory = Memory(
                 id=memory_id,
@@ -164,7 +166,14 @@ class MemoryService:
         return self._shown(scope, until_settled(attempt))
 
     def page(self, scope: Scope, request: ListRequest) -> list[Memory]:
-        """Newest first. Observations come only when asked for, by origin or by session."""
+        found = islice(self.matching(scope, request), request.offset, request.offset + request.limit)
+        return self.present(scope, found)
+
+    def matching(self, scope: Scope, request: ListRequest) -> Iterator[Memory]:
+        """All of them as they are stored, newest first.
+
+        Observations come only when asked for, by origin or by session.
+        """
         project_ids, view = self.reach(
             scope, request.project, request, with_personal=request.include_personal
         )
@@ -183,8 +192,20 @@ class MemoryService:
             found = merge(
                 found, others, key=lambda m: m.arrived_at if m.author else m.created_at, reverse=True
             )
-        matching = (memory for memory in found if request.admits(memory, now))
-        return self.present(scope, islice(matching, request.offset, request.offset + request.limit))
+        return (memory for memory in found if request.admits(memory, now))
+
+    def revise(self, scope: Scope, memory_id: str, edit: Callable[[Memory], MemoryChange | None]) -> Memory:
+        """Change the latest version, whichever the id is of. With None there is nothing to change."""
+        scope.require("write")
+
+        def attempt() -> Memory:
+            latest = self.latest(scope, memory_id)
+            try:
+                return self.update(scope, latest.id, change) if (change := edit(latest)) else latest
+            except Conflict as error:
+                raise ConditionFailed from error
+
+        return until_settled(attempt)
 
     def reach(
         self, scope: Scope, name: str | None, wanted: MemoryFilter, *, with_personal: bool
@@ -239,14 +260,24 @@ class MemoryService:
             }
             for memory in (memory for memory in shown if memory.conflicts_with not in standing):
                 memory.conflicts_with = None
-        projects = self._projects.by_ids(scope, (memory.project_id for memory in shown if memory.project_id))
         uses = self._table.get_many({rows.chain_key(*chain_of(m, scope.user_id), "USE") for m in shown})
-        for memory in shown:
-            if project := projects.get(memory.project_id or ""):
-                memory.project, memory.project_id = project.name, project.id
+        for memory in self.named(scope, shown):
             if use := uses.get(rows.chain_key(*chain_of(memory, scope.user_id), "USE")):
                 memory.access_count, memory.last_accessed_at = use.count, use.data.get("at")
         return shown
+
+    def named(self, scope: Scope, memories: list[Memory]) -> list[Memory]:
+        """With their projects' names alone. Whoever shows them so calls `note_read` too."""
+        projects = self._projects.by_ids(
+            scope, (memory.project_id for memory in memories if memory.project_id)
+        )
+        for memory in memories:
+            if project := projects.get(memory.project_id or ""):
+                memory.project, memory.project_id = project.name, project.id
+        return memories
+
+    def note_read(self, scope: Scope, memories: Iterable[Memory]) -> None:
+        self._shared.note_read(scope, memories)
 
     def count_uses(self, owner: str, uses: Mapping[str, int], at: str) -> None:
         """Add to the use counts of chains."""
@@ -330,7 +361,9 @@ class MemoryService:
         if head.memory:
             return head, head.memory
         author = self._others(scope, memory_id).author
-        raise Forbidden(f"This memory is {author and author.name}'s. Only its owner can change or forget it.")
+        raise Forbidden(
+            f"This memory is {author and author.name}'s. Only its owner can change, share or forget it."
+        )
 
     def _readable(self, scope: Scope, memory_id: str) -> Memory:
         return self._own(scope, memory_id).memory or self._others(scope, memory_id)

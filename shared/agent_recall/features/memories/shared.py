@@ -71,7 +71,9 @@ class View:
 def governing(reader: Reader, owner: str, memory: Memory) -> tuple[str, Access]:
     """The person who owns a memory's asset, and its access as it stands for this reader."""
     sharing = memory.sharing
-    agent = reader.chats.get(owner) if sharing and sharing.chat_in and not sharing.is_confined else None
+    agent = reader.chats.get(owner) if sharing and sharing.chat_in and not sharing.is_sealed else None
+    if agent and sharing and sharing.is_confined:
+        return agent.owner_id, Access()
     holder, access = (
         (agent.owner_id, agent.access) if agent else (owner, sharing.access if sharing else Access())
     )
@@ -205,7 +207,14 @@ class SharedMemories:
         for log, asset_ids in logs.items():
             self._audit.note_read(scope, log, asset_ids)
         if is_agent(scope.user_id) and (narrow := [m for m in others if m.visibility != "team"]):
-            self._stamper.note_given(scope, narrow)
+            self._note_given(scope, narrow)
+
+    def _note_given(self, scope: Scope, memories: Sequence[Memory]) -> None:
+        agent = next((agent for agent in self.reader(scope).agents() if agent.id == scope.user_id), None)
+        owner = self._rosters.reader(agent.owner_id if agent else "")
+        for memory in memories:
+            is_open = right(owner, *governing(owner, chain_of(memory, "")[0], memory)) >= Right.READ
+            self._stamper.note_given(scope, memory, "CONFINED" if is_open else "SEALED")
 
     def _listed(self, view: View, lists: Sequence[tuple[str, Index]]) -> Iterator[Memory]:
         """A list may lag, and holds what this reader may not see."""

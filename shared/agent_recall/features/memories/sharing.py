@@ -61,8 +61,10 @@ class Sharing(Schema):
     at: str = ""
     #: Of an agent's memory: the agent's team. Its chat memory's access then decides, unless it is confined.
     chat_in: str | None = None
-    #: It rests on something that not the whole team may read, and so stays with the agent.
+    #: It rests on something that not the whole team may read, and so stays with the agent and its owner.
     is_confined: bool = False
+    #: Not even the agent's owner may read that.
+    is_sealed: bool = False
 
     def audience(self, owner: str) -> frozenset[str]:
         if self.chat_in:

@@ -14,7 +14,7 @@ from agent_recall.kernel.clock import to_seconds
 from agent_recall.ports.search import Where
 
 #: Every summary has these, and none is about them.
-_SUMMARY_LABEL = re.compile(r"^(?:User|Agent(?:, from tool output)?|Files changed): ", re.MULTILINE)
+_SUMMARY_LABEL = re.compile(r"^(?:User|Tool|Agent(?:, from tool output)?|Files changed): ", re.MULTILINE)
 _EPOCH = "1970-01-02T00:00:00Z"
 
 

@@ -1,6 +1,6 @@
 """Keeps a memory's `sharing` true as the memory changes, and makes an agent's part of its chat memory."""
 
-from collections.abc import Sequence
+from typing import Literal
 
 from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.memories.models import Memory
@@ -12,6 +12,8 @@ from agent_recall.kernel.scope import Scope, is_agent
 from agent_recall.kernel.sentences import sentences, significant
 from agent_recall.ports.table import Item, Key, Table
 
+#: What follows for a memory that rests on something: see `Sharing`.
+Reach = Literal["CONFINED", "SEALED"]
 _KEPT_SECONDS, _MOST_SENTENCES = 90 * DAY, 200
 #: A memory repeats a sentence if it holds this share of its words.
 _REPEATED = 0.5
@@ -40,33 +42,34 @@ class Stamper:
         found = self._projects.by_ids(Scope(owner), filter(None, [memory.project_id]))
         return Place.of(found.get(memory.project_id or ""))
 
-    def note_given(self, scope: Scope, memories: Sequence[Memory]) -> None:
-        """An agent is getting these, which not all of its team may read. Only hashes are kept."""
-        until, partition = self._clock.seconds() + _KEPT_SECONDS, f"GIVEN#{scope.user_id}"
-        items = [Item(Key(partition, f"SESSION#{digest(scope.session_id)}"), expires=until)] * bool(
-            scope.session_id
-        )
-        for memory in memories:
-            words = [sorted(_hashed(text))[:60] for text in list(sentences(memory.content))[:_MOST_SENTENCES]]
-            items.append(
-                Item(Key(partition, f"WORDS#{digest(memory.content)}"), {"words": words}, expires=until)
-            )
-        self._table.batch(put={item.key: item for item in items}.values())
+    def note_given(self, scope: Scope, memory: Memory, reach: Reach) -> None:
+        """An agent is getting this, which not all of its team may read. Only hashes are kept."""
+        until, partition = self._clock.seconds() + _KEPT_SECONDS, f"{reach}#{scope.user_id}"
+        words = [sorted(_hashed(text))[:60] for text in list(sentences(memory.content))[:_MOST_SENTENCES]]
+        items = [Item(Key(partition, f"WORDS#{digest(memory.content)}"), {"words": words}, expires=until)]
+        if scope.session_id:
+            items.append(Item(Key(partition, f"SESSION#{digest(scope.session_id)}"), expires=until))
+        self._table.batch(put=items)
 
     def _in_chat(self, agent: str, before: Memory | None, after: Memory) -> Sharing | None:
         known = after.sharing or (before.sharing if before else None)
         team_id = known.chat_in if known else next(iter(self._rosters.reader(agent).teams), None)
         if team_id is None:
             return None
-        is_unchanged = known and before and (before.content, before.tags) == (after.content, after.tags)
-        is_confined = bool(known and known.is_confined) or (
-            not is_unchanged and self._rests_on_given(agent, after)
+        is_new = not (known and before and (before.content, before.tags) == (after.content, after.tags))
+        is_sealed = bool(known and known.is_sealed) or (is_new and self._rests_on(agent, "SEALED", after))
+        is_confined = (
+            is_sealed
+            or bool(known and known.is_confined)
+            or (is_new and self._rests_on(agent, "CONFINED", after))
         )
-        return Sharing(place=self.place(agent, after), chat_in=team_id, is_confined=is_confined)
+        return Sharing(
+            place=self.place(agent, after), chat_in=team_id, is_confined=is_confined, is_sealed=is_sealed
+        )
 
-    def _rests_on_given(self, agent: str, memory: Memory) -> bool:
+    def _rests_on(self, agent: str, reach: Reach, memory: Memory) -> bool:
         """By the session that it comes from, whatever its words; or by its words, whatever its session."""
-        partition = f"GIVEN#{agent}"
+        partition = f"{reach}#{agent}"
         sessions = {memory.session_id, *(source.session_id for source in memory.sources)}
         if self._table.get_many(Key(partition, f"SESSION#{digest(name)}") for name in sessions if name):
             return True

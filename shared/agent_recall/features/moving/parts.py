@@ -15,10 +15,12 @@ from agent_recall.features.memories.transfer import TransferService
 from agent_recall.features.memories.withheld import Mark
 from agent_recall.features.moving.models import Page, Part, Row
 from agent_recall.features.moving.sessions import SessionsPart
+from agent_recall.features.moving.state import StatePart
 from agent_recall.features.projects.models import PortableProject, Project, ProjectChange
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.recall.log import RecallLogger, log_item
 from agent_recall.features.recall.models import RecallLog
+from agent_recall.features.state.store import StateStore
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.schema import Id, Name, Redacted, Schema, Stamp, text
@@ -285,5 +287,6 @@ def all_parts(services: Services, table: Table) -> dict[str, Part]:
         "forgotten": ForgottenPart(store),
         "withheld": WithheldPart(table, projects, services[CaptureService]),
         "sessions": SessionsPart(services, table),
+        "state": StatePart(table, services[StateStore], projects),
         "recalls": RecallsPart(table, services[RecallLogger], projects),
     }

@@ -52,7 +52,9 @@ class Briefing:
         }
         latest = {
             "a standing preference": [m for m in recent if m.type == "preference"][:_MEMORIES],
-            "the latest session here": [m for m in in_project if m.origin == "summary"][:1],
+            "the latest session here": [m for m in in_project if m.origin == "summary" and not m.is_digest][
+                :1
+            ],
             "recent in this project": [m for m in in_project if m.origin != "summary"][:_MEMORIES],
         }
         first, last = (

@@ -62,8 +62,11 @@ class ScoredSlim(Slim):
     scores: Scores
 
 
-class Hits(Schema):
+class SlimList(Schema):
     memories: list[Slim]
+
+
+class Hits(SlimList):
     notice: str | None
 
 
@@ -78,14 +81,17 @@ class SlimContext(Hits):
     context: str
 
 
-def _slimmed(reply: Recalled | Context, call: ToolCall) -> dict[str, object]:
+def cautioned(memory: Memory, call: ToolCall) -> dict[str, object]:
     branch = call.scope.checkout.branch if call.scope.checkout else None
-    memories: Sequence[Memory] = reply.memories
-    return dict(reply) | {
-        "memories": [
-            dict(memory) | {"caution": "; ".join(memory.cautions(branch)) or None} for memory in memories
-        ]
-    }
+    return dict(memory) | {"caution": "; ".join(memory.cautions(branch)) or None}
+
+
+def slim(memories: Sequence[Memory], call: ToolCall) -> list[Slim]:
+    return [Slim.model_validate(cautioned(memory, call)) for memory in memories]
+
+
+def _slimmed(reply: Recalled | Context, call: ToolCall) -> dict[str, object]:
+    return dict(reply) | {"memories": [cautioned(memory, call) for memory in reply.memories]}
 
 
 def _recall(search: Search, call: ToolCall, rerank: bool | None = None) -> Recalled:

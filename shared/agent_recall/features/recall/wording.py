@@ -3,7 +3,7 @@
 import re
 from math import ceil
 
-from agent_recall.features.memories.models import Memory
+from agent_recall.features.memories.models import CRYSTAL, REFLECTION, Memory
 from agent_recall.kernel.clock import age, to_seconds
 
 CLOSING = "\n</agent-recall>"
@@ -31,7 +31,9 @@ def opening(project: str | None) -> str:
 
 def line(memory: Memory, now: float, branch: str | None, *, name_project: bool) -> str:
     kind, origin = str(memory.type), _ORIGINS[memory.said_by]
-    if memory.origin == "summary":
+    if memory.is_digest:
+        kind, origin = CRYSTAL if CRYSTAL in memory.tags else REFLECTION, ""
+    elif memory.origin == "summary":
         kind, origin = "session summary", memory.client or "an agent"
     elif memory.origin == "hook":
         kind, origin = "conversation", f"said by the {memory.said_by}"

@@ -23,6 +23,11 @@ class SettingsChange(Schema):
     rerank_api_key: ApiKey | None = Field(None, repr=False)
 
 
+class AllChanges(SettingsChange):
+    #: Observations that nothing has recalled are removed at this age. 0 keeps them.
+    auto_forget_days: Annotated[int, Field(ge=0, le=365)] | None = None
+
+
 class _Choices(Schema):
     #: Whether a search that does not say is reranked.
     rerank_enabled: bool = False
@@ -41,6 +46,10 @@ class StoredSettings(_Choices):
 class UserSettings(_Choices):
     #: The server's cross-encoder, if it has one. Its owner chooses it.
     rerank_local_model: str | None
+
+
+class AllSettings(UserSettings):
+    auto_forget_days: int
 
 
 class Reranked(NamedTuple):

@@ -3,19 +3,27 @@ from typing import Annotated
 from fastapi import APIRouter
 
 from agent_recall.features.faces.http import CallerScope, provide
-from agent_recall.features.rerank.models import SettingsChange, UserSettings
+from agent_recall.features.memories.retention import Retention
+from agent_recall.features.rerank.models import AllChanges, AllSettings, SettingsChange
 from agent_recall.features.rerank.service import RerankService
 
 router = APIRouter(tags=["settings"])
 Rerank = Annotated[RerankService, provide(RerankService)]
+Retaining = Annotated[Retention, provide(Retention)]
 
 
 @router.get("/api/settings")
-def get_settings(scope: CallerScope, rerank: Rerank) -> UserSettings:
-    return rerank.settings(scope)
+def get_settings(scope: CallerScope, rerank: Rerank, retention: Retaining) -> AllSettings:
+    return AllSettings(**dict(rerank.settings(scope)), auto_forget_days=retention.days(scope))
 
 
 @router.put("/api/settings")
-def change_settings(change: SettingsChange, scope: CallerScope, rerank: Rerank) -> UserSettings:
+def change_settings(
+    change: AllChanges, scope: CallerScope, rerank: Rerank, retention: Retaining
+) -> AllSettings:
     """Change the fields that are given. Another rerankBaseUrl needs the key again."""
-    return rerank.change(scope, change)
+    given = {name: getattr(change, name) for name in change.model_fields_set - {"auto_forget_days"}}
+    rerank.change(scope, SettingsChange.model_construct(**given))
+    if change.auto_forget_days is not None:
+        retention.set_days(scope, change.auto_forget_days)
+    return get_settings(scope, rerank, retention)

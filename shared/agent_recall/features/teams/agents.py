@@ -35,7 +35,7 @@ def agent_of(team: Roster, name: str) -> Agent:
 
 
 def _is_in_chat(memory: Memory) -> bool:
-    return memory.sharing is not None and not memory.sharing.is_confined
+    return memory.sharing is not None and not memory.sharing.is_sealed
 
 
 class AgentService:

@@ -1,6 +1,6 @@
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from agent_recall.features.access.audit import AuditEntry, Kind
 from agent_recall.features.access.models import Author, Role, Visibility
@@ -18,8 +18,14 @@ Names = Annotated[list[Annotated[str, text(254)]], Field(max_length=MOST_NAMED),
 Status = Literal["active", "archived", "superseded", "expired", "pending"]
 
 
+def _addressable(name: str) -> str:
+    if "/" in name or not name.strip("."):
+        raise ValueError("cannot have a slash, or dots alone")
+    return name
+
+
 class TeamDraft(Schema):
-    name: Name
+    name: Annotated[Name, AfterValidator(_addressable)]
 
 
 class Team(Schema):
@@ -91,7 +97,7 @@ class PromptChange(Schema):
 
 
 class AgentDraft(Schema):
-    name: Annotated[str, text(60), Redacted]
+    name: Annotated[str, text(60), Redacted, AfterValidator(_addressable)]
     description: Annotated[str, StringConstraints(strip_whitespace=True, max_length=300), Redacted] = ""
 
 

@@ -66,6 +66,7 @@ class TeamService:
         """Teammates put text before each other's agents, so not everyone may start a team."""
         self._accounts.require_admin(scope)
         team = Roster(id=new_id(), name=draft.name, created_at=self._clock.stamp())
+        self._check_free(team.id, draft.name)
         self._seat(team, scope.user_id, "admin")
         self._rosters.create(team, *self._entry(scope, "team.create", team, name=team.name))
         return _shown(team, scope.user_id)
@@ -106,6 +107,7 @@ class TeamService:
     def rename(self, scope: Scope, name: str, draft: TeamDraft) -> Team:
         def edit(team: Roster) -> Sequence[Write]:
             self._require_admin(scope, team)
+            self._check_free(team.id, draft.name)
             team.name = draft.name
             return self._entry(scope, "team.rename", team, name=team.name)
 
@@ -203,6 +205,12 @@ class TeamService:
         spoken_of = {entry.detail.get("teamId") for entry in entries}
         names = {team.id: team.name for team in self._known_to(scope) if team.id in spoken_of}
         return Audit(entries=entries, names=names | {p.id: p.name for p in people.values()}, next=following)
+
+    def _check_free(self, team_id: str, name: str) -> None:
+        if any(
+            team.id != team_id and team.name.casefold() == name.casefold() for team in self._rosters.all()
+        ):
+            raise Conflict("A team has this name already.")
 
     def _known_to(self, scope: Scope) -> list[Roster]:
         own = self._rosters.reader(scope.user_id).teams

@@ -22,7 +22,7 @@ from agent_recall.kernel.schema import Schema
 from agent_recall.kernel.scope import Scope, is_agent
 from agent_recall.ports.table import Delete, Item, Key, Put, Table, Write
 
-_NO_SHARE = "There is no such share. It may have been withdrawn."
+_NO_SHARE = "No open offer has this id. See the offers and their ids with: agent-recall share list"
 
 
 class _Offer(Schema):

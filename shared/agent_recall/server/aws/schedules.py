@@ -11,6 +11,7 @@ from agent_recall.features.distill.agenda import Agenda
 from agent_recall.features.distill.work import LANES
 from agent_recall.features.history.deletion import Deletion
 from agent_recall.features.indexing.service import Indexer
+from agent_recall.features.memories.retention import Retention
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.kernel.clock import HOUR, MINUTE, age
 from agent_recall.kernel.errors import Unavailable
@@ -20,6 +21,7 @@ from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put
 from agent_recall.server.aws import distilling
 from agent_recall.server.aws.deployment import Deployment
 from agent_recall.server.aws.edge import Event, count
+from agent_recall.server.full_wiring import complete
 from agent_recall.server.wiring import Ports
 
 log = logging.getLogger(__name__)
@@ -34,11 +36,15 @@ def run_upkeep(deployment: Deployment, event: Event, _: object) -> None:
     services = deployment.services
     tasks: dict[str, list[Callable[[], None]]] = {
         "idle": [services[CaptureService].queue_idle_sessions, partial(_start_distilling, deployment)],
-        "expiry": [services[MemoryService].sweep, services[Deletion].sweep],
+        "expiry": [services[MemoryService].sweep, services[Deletion].sweep, partial(_retain, deployment)],
     }
     with _recorded(deployment.ports, event["task"]):
         for step in tasks[event["task"]]:
             step()
+
+
+def _retain(deployment: Deployment) -> None:
+    complete(deployment.services)[Retention].sweep()
 
 
 def _start_distilling(deployment: Deployment) -> None:

@@ -1,0 +1,1 @@
+"""Ways through memories other than a search: by session, time, file, commit and image."""

@@ -1,0 +1,1 @@
+"""What is kept of work in progress: sketches, checkpoints, crystals and snapshots."""

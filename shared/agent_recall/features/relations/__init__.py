@@ -1,0 +1,1 @@
+"""How memories hang together, and what they rest on."""

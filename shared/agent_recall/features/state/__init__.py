@@ -1,0 +1,1 @@
+"""What a user's agents coordinate by: actions, leases, signals, sentinels, slots and routines."""
