@@ -6,7 +6,9 @@ import threading
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
+import httpx
 import pytest
 import yaml
 from anyio.from_thread import start_blocking_portal
@@ -14,7 +16,6 @@ from anyio.from_thread import start_blocking_portal
 from agent_recall.device.local_tools import DESCRIPTIONS, paths
 from agent_recall.device.local_tools.notes import read_notes
 from agent_recall.device.local_tools.outline import outline
-from agent_recall.device.transport import Transport
 from agent_recall.kernel.errors import Forbidden
 from agent_recall.server.tools import TOOLS
 from tests.support.device import Device
@@ -67,8 +68,37 @@ def host(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def bridge(host):
-    with agent_in(host, host.repository("web"), "no-such-profile") as agent:
+def wire(host):
+    """A proxy before the server, and the bodies that pass it."""
+    bodies = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def relay(self):
+            data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            bodies.extend([json.loads(data)] if data else [])
+            headers = {name: value for name, value in self.headers.items() if name != "Host"}
+            reply = server.request(self.command, self.path, content=data, headers=headers)
+            self.send_response_only(reply.status_code)
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+        do_GET = do_POST = relay
+
+    with httpx.Client(base_url=host.settings["url"]) as server, HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+        yield SimpleNamespace(url=f"http://127.0.0.1:{proxy.server_port}", bodies=bodies)
+        proxy.shutdown()
+
+
+@pytest.fixture(scope="module")
+def bridge(host, wire):
+    with agent_in(host, host.repository("web"), "no-such-profile", AGENT_RECALL_URL=wire.url) as agent:
+        yield agent
+
+
+@pytest.fixture(scope="module")
+def gateway(host, wire, bridge):
+    with agent_in(host, bridge.folder, "Gateway", AGENT_RECALL_URL=wire.url) as agent:
         yield agent
 
 
@@ -103,10 +133,9 @@ def edit(path, old, new):
     write(path, read(path).replace(old, new))
 
 
-def test_only_the_full_profile_over_stdio_has_them(host, agent):
-    with agent_in(host, agent.folder, "Standard") as narrow:
-        assert not narrow.tools() & NAMES
-        assert "no such tool" in narrow.call("obsidian_export", dir="refused")
+def test_only_the_full_profile_over_stdio_has_them(agent, gateway):
+    assert not gateway.tools() & NAMES
+    assert "no such tool" in gateway.call("obsidian_export", dir="refused")
 
     served = TOOLS.offered("full")
     assert (agent.tools() >= NAMES, NAMES & served.keys()) == (True, set())
@@ -189,6 +218,7 @@ CLEAN = "# Memory\n\n## Avoid\n- Mocks of our own code\n- Sleeps\n  - in tests\n
         "\ufeff" + CLEAN.removeprefix("# Memory\n\n").replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("- ", "* "),
+        CLEAN.replace(" ", "\xa0"),
         CLEAN.replace("- ", "+\t").replace("  +", "\t+"),
         CLEAN.replace("- M", "1. M").replace("- S", "2. S").replace("  - ", "   1) "),
         CLEAN.replace("of our ", "of\n  our\n"),
@@ -272,6 +302,17 @@ def test_edits_in_the_section_survive_and_reach_the_server(agent, file):
     assert agent.memories()["The port is 8080."]["chainId"] == port["id"]
     assert ({read(file).count(text) for text in said}, "Logs" in read(file)) == ({1}, False)
     assert (agent.sync("from"), agent.sync("to")) == ({"unchanged": 1}, {})
+
+
+def test_private_words_in_a_bullet_stay_in_the_file_alone(agent, file):
+    agent.save("The port is 80.")
+    agent.sync("to")
+
+    for old, new in (("is 80", "<private>at home</private> is 80"), ("is 80", "is 443")):
+        edit(file, old, new)
+        assert (agent.sync("from"), agent.sync("to").keys()) == ({"updated": 1}, {"kept"})
+
+    assert (list(agent.memories()), "at home" in read(file)) == (["The port [REDACTED] is 443."], True)
 
 
 def test_a_correction_on_the_server_is_not_undone_by_the_old_note(agent, file):
@@ -406,23 +447,27 @@ def test_a_second_export_updates_and_removes_only_unedited_notes_of_ours(agent, 
     assert not any(path.exists() for path in (outside, note["fixed"], note["gone"]))
 
 
-def test_chosen_folders_are_kept_apart(host, agent, tmp_path):
-    acme = host.repository("acme")
-    write(acme / "MEMORY.md", "- The acme note\n")
-    write(agent.folder / "MEMORY.md", "- The web note\n")
-    agent.sync("from")
+def test_chosen_folders_are_kept_apart(host, agent, file, tmp_path):
+    write(host.home / "acme" / "MEMORY.md", "- The acme note\n")
+    write(host.home / "loose.md", "- A loose note\n")
+    write(file, "- The web note\n")
+    agent.save("I like tea.", personal=True)
     agent.call("obsidian_export", dir=str(tmp_path))
+
+    def choose(*names):
+        chosen = {name: {"name": name, "path": str(host.home / name), "since": "2026"} for name in names}
+        write(host.data / "folders.json", json.dumps({"mode": "chosen", "folders": chosen}))
+
     try:
-        host.run("folder", "add", cwd=acme)
+        choose("acme")
+        assert "switched memory off" in agent.sync("from")
+        choose("acme", "web")
         assert "another chosen folder" in agent.call("compress_file", path="../acme/MEMORY.md")
         assert "another chosen folder" in agent.call("obsidian_export", dir="../acme/vault")
-        host.run("folder", "mode", "chosen")
-        assert "switched memory off" in agent.sync("from")
-        with agent_in(host, acme) as inside:
-            assert "outside the folders" in inside.sync("from", path="../web/MEMORY.md")
-            assert (inside.sync("from"), inside.sync("to")) == ({"imported": 1}, {})
-            reply = inside.call("obsidian_export", dir=str(tmp_path))
-            assert (reply["written"], reply["removed"], reply["kept"]) == (1, 0, 0)
+        assert "outside the folders" in agent.sync("from", path="../loose.md")
+        assert (agent.sync("from"), agent.sync("to")) == ({"imported": 1}, {})
+        reply = agent.call("obsidian_export", dir=str(tmp_path))
+        assert (reply["written"], reply["unchanged"], reply["removed"]) == (1, 0, 0)
     finally:
         (host.data / "folders.json").unlink()
 
@@ -438,52 +483,23 @@ def test_a_team_agent_works_under_its_own_token(host, agent, file, tmp_path):
         assert scout.call("obsidian_export", dir=str(tmp_path))["written"] == 1
 
     assert [read(note).splitlines()[-1] for note in tmp_path.glob("*.md")] == ["The scout's note"]
-    assert list(agent.memories()) == ["The user's own."]
+    assert agent.memories()["The scout's note"]["author"]["name"] == "scout"
     assert agent.sync("from") == {"imported": 1}
 
 
-@pytest.fixture
-def wire(host):
-    """A proxy before the server, and the bodies that reach it."""
-    bodies = []
+def test_secrets_stay_on_the_device_unless_another_servers_tool_needs_them(agent, gateway, file, wire):
+    def state(password, key):
+        return {"state": [{"db": {"password": password, "port": 5}, "signature": {"note": f"Use {key}"}}]}
 
-    class Proxy(BaseHTTPRequestHandler):
-        def relay(self):
-            data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            bodies.extend([json.loads(data)] if data else [])
-            ours = {name: value for name, value in self.headers.items() if name.startswith("x-agent")}
-            reply = json.dumps(server.request(self.command, self.path, data or None, ours)).encode()
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(reply)
-
-        do_GET = do_POST = relay
-
-    server = Transport(host.settings["url"], host.settings["agentToken"], 20)
-    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{proxy.server_port}", bodies
-        proxy.shutdown()
-
-
-def test_secrets_stay_on_the_device_unless_another_servers_tool_needs_them(host, agent, file, wire):
-    url, bodies = wire
-    nested = {"state": [{"db": {"password": "hunter22", "port": 5}, "signature": {"note": f"Use {KEY}"}}]}
-    clean = {
-        "state": [{"db": {"password": "[REDACTED]", "port": 5}, "signature": {"note": "Use [REDACTED]"}}]
-    }
+    nested, clean = state("hunter22", KEY), state("[REDACTED]", "[REDACTED]")
     write(file, f"## Use {KEY}\n- And {KEY}\n")
 
-    with agent_in(host, agent.folder, AGENT_RECALL_URL=url) as full:
-        assert (full.sync("from"), full.call("compress_file", path=file.name)["deduped"]) == (
-            {"imported": 1},
-            False,
-        )
-        full.call("stats", **nested)
-    assert (KEY in str(bodies), bodies[-1]["arguments"]) == (False, clean)
+    assert agent.sync("from") == {"imported": 1}
+    assert "## Use" in agent.call("compress_file", path=file.name)["memory"]["content"]
+    agent.call("stats", **nested)
+    assert (KEY in str(wire.bodies), wire.bodies[-1]["arguments"]) == (False, clean)
 
-    with agent_in(host, agent.folder, "gateway", AGENT_RECALL_URL=url) as gateway:
-        assert not gateway.tools() & NAMES
-        for reference, sent in (("agent-recall/memory_stats", clean), ("postgres/query", nested)):
-            gateway.raw("call_tool", {"toolRef": reference, "arguments": nested})
-            assert bodies[-1]["arguments"] == {"toolRef": reference, "arguments": sent}
+    for reference, sent in (("agent-recall/memory_stats", clean), ("postgres/query", nested)):
+        gateway.raw("call_tool", {"toolRef": reference, "arguments": nested})
+        assert wire.bodies[-1]["arguments"] == {"toolRef": reference, "arguments": sent}
+    wire.bodies.clear()

@@ -25,9 +25,9 @@ def give(file: MemoryFile, ledger: Ledger, caller: Caller, *, dry_run: bool) -> 
     entries, kept, written, removed = [], [], 0, 0
     for entry in file.entries:
         memory = wanted.pop(entry.key or "", None)
-        if entry.is_edited:
+        if entry.says_more:
             kept.append(one_line(entry.content)[:60])
-        if entry.key is None or entry.is_edited or (memory and entry.seal == seal_of(memory["content"])):
+        if entry.key is None or entry.says_more or (memory and entry.seal == seal_of(memory["content"])):
             entries.append(entry)
         elif memory:
             entries.append(Entry.of(memory))

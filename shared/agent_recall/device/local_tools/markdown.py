@@ -22,6 +22,7 @@ def lines_of(text: str) -> list[str]:
 def blocks(text: str) -> list[Node]:
     """The outermost ones, without front matter."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix(BOM))
+    text = text.replace("\xa0", " ")  # Pasted text has these, also after a bullet's sign.
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     return Node(MarkdownIt("commonmark").enable("table").disable("inline").parse(text)).children

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, get_lexer_for_filename
-from pygments.token import Comment, Generic, Name, String
+from pygments.token import Comment, Generic, Name, String, is_token_subtype
 from pygments.util import ClassNotFound
 
 from agent_recall.device.local_tools import markdown
@@ -71,7 +71,9 @@ def _read(lexer: Lexer, text: str) -> tuple[set[int], set[int]]:
     for (kind, value), number in zip(tokens, numbers, strict=False):
         for offset, part in enumerate(value.split("\n")):
             if part.strip():
-                is_code.setdefault(number + offset, kind not in Comment and kind not in String)
+                is_code.setdefault(
+                    number + offset, not any(is_token_subtype(kind, prose) for prose in (Comment, String))
+                )
         if kind is Generic.Heading or (kind is Name.Function and lexer.name in _TYPE_FIRST):
             named.add(number)
     return {number for number, starts in is_code.items() if starts}, named

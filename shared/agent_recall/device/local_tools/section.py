@@ -14,11 +14,12 @@ from agent_recall.device.local_tools.caller import Memory
 from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, TooLarge
 from agent_recall.kernel.files import write_atomically
 from agent_recall.kernel.ids import digest
+from agent_recall.kernel.redaction import redact
 
 _MOST_BYTES = 4_000_000
 _BEGIN, _END = "<!-- agent-recall:begin", "<!-- agent-recall:end"
 _MARK = re.compile(r" ?<!-- ar:([0-9a-f]{10}):([0-9a-f]{6}) -->")
-_BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)")
+_BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:[ \t\xa0]+|$)")
 _OPENING, _ESCAPED = "<!--", "&lt;!--"
 
 
@@ -28,7 +29,7 @@ def key_of(memory: Memory) -> str:
 
 def seal_of(content: str) -> str:
     """Wrapping a text anew, or giving its bullets another sign, is no edit."""
-    plain = re.sub(r"(?m)^[ \t]*[*+] ", "- ", content.replace(_ESCAPED, _OPENING))
+    plain = re.sub(r"(?m)^[ \t]*[*+] ", "- ", redact(content).replace(_ESCAPED, _OPENING))
     return digest(markdown.one_line(plain))[:6]
 
 
@@ -61,6 +62,11 @@ class Entry:
     @property
     def is_edited(self) -> bool:
         return self.key is not None and self.seal != seal_of(self.content)
+
+    @property
+    def says_more(self) -> bool:
+        """Than the server was told: by an edit, or by private words, which only this file has."""
+        return self.is_edited or (self.key is not None and redact(self.content) != self.content)
 
     def settle(self, memory: Memory) -> None:
         """Record that this memory has what the entry says. Only the mark changes."""

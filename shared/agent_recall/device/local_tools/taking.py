@@ -2,6 +2,8 @@
 
 from collections import Counter
 from difflib import get_close_matches
+from functools import lru_cache
+from heapq import nsmallest
 
 from agent_recall.device.local_tools.caller import Caller, Memory
 from agent_recall.device.local_tools.ledger import Ledger, fingerprint
@@ -129,5 +131,13 @@ def _reworded(note: Note, gone: dict[str, Memory]) -> Memory | None:
         memory["content"].removeprefix(context)[:_COMPARED_CHARACTERS]: chain
         for chain, memory in gone.items()
     }
-    alike = get_close_matches(note.text[:_COMPARED_CHARACTERS], chains, n=1, cutoff=_ALIKE)
+    text = note.text[:_COMPARED_CHARACTERS]
+    nearest = nsmallest(3, chains, key=lambda other: len(_pairs(text) ^ _pairs(other)))
+    alike = get_close_matches(text, nearest, n=1, cutoff=_ALIKE)
     return gone.pop(chains[alike[0]]) if alike else None
+
+
+@lru_cache(maxsize=2 * _MOST_NOTES)
+def _pairs(text: str) -> frozenset[str]:
+    """Of neighbouring characters. Comparing these is far quicker than comparing texts."""
+    return frozenset(text[start : start + 2] for start in range(len(text)))
