@@ -36,6 +36,7 @@ def test_a_crystal_outlines_a_session_and_loses_what_is_forgotten(world, alice, 
         ("agent", "Rounding is mended."),
         ends=False,
     )
+    world.settle()
 
     crystal = tools.crystallize(sessionId="s1")["memory"]
 

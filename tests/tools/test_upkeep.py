@@ -49,10 +49,12 @@ def test_deleting_many_takes_only_what_matches_and_has_a_dry_run(world, alice, b
 def test_old_events_that_nothing_recalled_go_once_the_user_sets_an_age(world, alice, tools):
     talk(alice, "s1", "Look at the walrus.", "Look at the heron.", ends=False)
     alice.save("An old memory.")
+    world.settle()
     alice.recall("walrus", origin="hook")
     world.settle()
     world.clock.advance(10 * DAY)
     talk(alice, "s2", "Look at the otter.", ends=False)
+    world.settle()
     assert tools.auto_forget()["deleted"] == 0
 
     assert ok(alice.put("/api/settings", json={"autoForgetDays": 7}))["autoForgetDays"] == 7

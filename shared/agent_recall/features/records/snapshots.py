@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import islice
 
 import zstandard
@@ -21,7 +22,7 @@ from agent_recall.kernel.ids import digest, new_id
 from agent_recall.kernel.purging import Needle
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.blobs import Blobs
-from agent_recall.ports.table import Delete, Item, Key, Put, Table
+from agent_recall.ports.table import Delete, Item, Key, Put, Table, until_settled
 
 _MOST, _MOST_MEMORIES, _PAGE = 20, 20_000, 200
 #: API Gateway ends a request after 29.
@@ -33,8 +34,9 @@ def _key(owner: str, snapshot_id: str) -> Key:
     return Key(f"SNAPSHOTS#{owner}", digest(snapshot_id))
 
 
-def _blob(owner: str, snapshot_id: str, number: int) -> str:
-    return f"snapshots/{owner}/{snapshot_id}/{number}.zst"
+def _blob(owner: str, snapshot_id: str, number: int, side: int) -> str:
+    """A page that changes goes to its other side: S3 would keep what was overwritten."""
+    return f"snapshots/{owner}/{snapshot_id}/{number}-{side}.zst"
 
 
 class Snapshots:
@@ -70,11 +72,13 @@ class Snapshots:
         )
         starts = range(0, len(memories), _PAGE)
         pages = {
-            _blob(owner, snapshot.id, number): _packed(self._export(scope, memories[start : start + _PAGE]))
+            _blob(owner, snapshot.id, number, 0): _packed(
+                self._export(scope, memories[start : start + _PAGE])
+            )
             for number, start in enumerate(starts)
         }
         # The item comes first, so that a crash leaves no page which a purge would not find.
-        data = snapshot.model_dump(by_alias=False) | {"pages": len(pages)}
+        data = snapshot.model_dump(by_alias=False) | {"sides": [0] * len(pages)}
         self._table.transact(Put(Item(_key(owner, snapshot.id), data)))
         try:
             self._blobs.put_many(pages)
@@ -92,11 +96,11 @@ class Snapshots:
         """Later memories stay."""
         scope.require("all")
         item, result, deadline = self._find(scope, snapshot_id), Restored(), time.monotonic() + _SECONDS
-        for number in range(request.cursor, item.data["pages"]):
+        for number in range(request.cursor, len(item.data["sides"])):
             if time.monotonic() > deadline:
                 result.next = number
                 break
-            if (page := self._page(scope.user_id, snapshot_id, number)) is None:
+            if (page := self._page(scope.user_id, item, number)) is None:
                 raise Conflict("This snapshot was cut short while it was made. Its first part is restored.")
             rows = ImportRequest.model_validate(page.model_dump() | {"strategy": request.strategy})
             for name, count in self._transfer.take_in(scope, rows):
@@ -126,27 +130,34 @@ class Snapshots:
         return len(notes) + self.strike(owner, holds, is_trial=is_trial)
 
     def strike(self, owner: str, is_gone: Callable[[Memory], bool], *, is_trial: bool = False) -> int:
-        total = 0
-        for item in self._items(owner):
-            struck = 0
-            for number in range(item.data["pages"]):
-                page = self._page(owner, item.data["id"], number)
-                gone = {memory.chain_id for memory in page.memories if is_gone(memory)} if page else set()
-                struck += len(gone)
-                if page and gone and not is_trial:
-                    page.memories = [memory for memory in page.memories if memory.chain_id not in gone]
-                    homes = {memory.project_id for memory in page.memories}
-                    page.projects = [project for project in page.projects if project.id in homes]
-                    self._blobs.put(_blob(owner, item.data["id"], number), _packed(page))
-            if struck and not is_trial:
-                count = item.data["memory_count"] - struck
-                self._table.transact(Put(Item(item.key, {**item.data, "memory_count": count})))
-            total += struck
-        return total
+        keys = (item.key for item in self._items(owner))
+        return sum(
+            until_settled(partial(self._strike, owner, key, is_gone, is_trial=is_trial)) for key in keys
+        )
 
     def erase(self, owner: str) -> None:
         for item in self._items(owner):
             self._drop(owner, item.data["id"])
+
+    def _strike(self, owner: str, key: Key, is_gone: Callable[[Memory], bool], *, is_trial: bool) -> int:
+        if (item := self._table.get(key)) is None:
+            return 0
+        name, sides, struck, rewritten = item.data["id"], list(item.data["sides"]), 0, {}
+        for number, side in enumerate(item.data["sides"]):
+            page = self._page(owner, item, number)
+            if page and (gone := {memory.chain_id for memory in page.memories if is_gone(memory)}):
+                page.memories = [memory for memory in page.memories if memory.chain_id not in gone]
+                homes = {memory.project_id for memory in page.memories}
+                page.projects = [project for project in page.projects if project.id in homes]
+                struck, sides[number] = struck + len(gone), 1 - side
+                rewritten[_blob(owner, name, number, 1 - side)] = _packed(page)
+        if not is_trial:
+            self._blobs.delete(list(rewritten))  # A crash may have left them.
+            self._blobs.put_many(rewritten)
+            left = {"sides": sides, "memory_count": item.data["memory_count"] - struck}
+            self._table.transact(Put.over(item, Item(key, {**item.data, **left})))
+            self._blobs.delete([_blob(owner, name, number, 1 - side) for number, side in enumerate(sides)])
+        return struck
 
     def _export(self, scope: Scope, latest: Iterable[Memory]) -> Export:
         versions = (old for memory in latest for old in self._store.versions(scope.user_id, memory))
@@ -155,8 +166,8 @@ class Snapshots:
         projects = [PortableProject.model_validate(dict(project)) for project in homes.values()]
         return Export(exported_at=self._clock.stamp(), projects=projects, memories=memories)
 
-    def _page(self, owner: str, snapshot_id: str, number: int) -> Export | None:
-        packed = self._blobs.get(_blob(owner, snapshot_id, number))
+    def _page(self, owner: str, item: Item, number: int) -> Export | None:
+        packed = self._blobs.get(_blob(owner, item.data["id"], number, item.data["sides"][number]))
         return Export.model_validate_json(zstandard.decompress(packed)) if packed else None
 
     def _items(self, owner: str) -> list[Item]:
