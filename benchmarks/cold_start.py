@@ -68,24 +68,36 @@ def measure_answers(deployment: Deployment, aws: dict[str, str]) -> None:
     settings = {PREFIX + name.upper(): str(value) for name, value in deployment.settings if value is not None}
 
     def measure(title: str, route: str, **body: str) -> None:
+        function = "hooks" if route.startswith("hooks/") else "api"
         event = {
-            "rawPath": f"/api/hooks/{route}",
-            "headers": {"authorization": f"Bearer {token}"},
-            "requestContext": {"domainName": "localhost"},
+            "version": "2.0",
+            "rawPath": f"/api/{route}",
+            "headers": {
+                "authorization": f"Bearer {token}",
+                "host": "localhost",
+                "content-type": "application/json",
+            },
+            "requestContext": {
+                "domainName": "localhost",
+                "http": {"method": "POST", "path": f"/api/{route}", "sourceIp": "127.0.0.1"},
+            },
             "body": json.dumps(body),
         }
-        ask = (
-            f"from functions.hooks import handler; assert handler({event!r}, {_CONTEXT})['statusCode'] < 300"
-        )
+        ask = f"from functions.{function} import handler; "
+        ask += f"assert handler({event!r}, {_CONTEXT})['statusCode'] < 300"
         cold, warm = (
             median(milliseconds(ask, aws | settings, before) for _ in range(5)) for before in ("pass", ask)
         )
         print(f"{title}: {cold:.0f} ms from a cold start, {warm:.0f} ms warm")
 
-    measure("an event", "events", eventId="e1", hook="Stop", content="An answer.")
+    measure("an event", "hooks/events", eventId="e1", hook="Stop", content="An answer.")
+    measure("api: a tool", "mcp/tools/call", name="memory_stats")
+    measure("api: a route that loads all others", "tokens", name="another")
     for count in (200, MOST_DOCUMENTS):
         fill_pack(deployment, count)
-        measure(f"context by keyword, {count} memories", "context", query="Why do label prints time out?")
+        measure(
+            f"context by keyword, {count} memories", "hooks/context", query="Why do label prints time out?"
+        )
 
 
 def main() -> None:

@@ -86,7 +86,7 @@ CHECKS: Mapping[str, Check] = {
 @router.get("/api/admin/checks")
 def list_checks(scope: CallerScope, accounts: Accounts, request: Request) -> CheckNames:
     accounts.require_admin(scope)
-    return CheckNames(checks=list(request.app.state.checks), mcp_url=request.app.state.mcp_url)
+    return CheckNames(checks=list(CHECKS | request.app.state.own_checks), mcp_url=request.app.state.mcp_url)
 
 
 @router.post("/api/admin/checks/{name}")
@@ -95,9 +95,9 @@ def run_check(
 ) -> Outcome:
     """In AWS, checking `index` wakes OpenSearch."""
     accounts.require_admin(scope)
-    if name not in request.app.state.checks:
+    if name not in (checks := CHECKS | request.app.state.own_checks):
         raise NotFound("There is no such check.")
     try:
-        return Outcome(ok=True, detail=request.app.state.checks[name](ports, scope))
+        return Outcome(ok=True, detail=checks[name](ports, scope))
     except (Unavailable, EmbedderUnavailable, OSError) as error:
         return Outcome(ok=False, detail=str(error))

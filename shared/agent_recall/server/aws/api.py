@@ -1,5 +1,6 @@
 """The HTTP app behind API Gateway, and its MCP endpoint behind a Function URL."""
 
+import re
 from functools import cache, partial
 from typing import Any
 
@@ -8,15 +9,24 @@ from starlette.middleware import Middleware
 
 from agent_recall.kernel.errors import NotFound, Unavailable
 from agent_recall.kernel.scope import Scope
-from agent_recall.server.app import create_app
+from agent_recall.server.app import FACES, MCP, create_app
 from agent_recall.server.aws import schedules, transit
 from agent_recall.server.aws.deployment import Deployment
 from agent_recall.server.aws.edge import Event, refusal
-from agent_recall.server.checks import CHECKS
 from agent_recall.server.wiring import Ports
+
+#: Loading every route is a sixth of a cold start, so what agents wait for loads only its own.
+_WAITED_FOR = {
+    r"/mcp|/api/mcp/tools(/call)?": (MCP,),
+    r"/api/memories/(recall|smart-search|context)": ("features.recall.routes",),
+    r"/api/memories(/tracked)?": ("features.memories.routes",),
+    r"/api/history/.*": ("features.history.routes",),
+}
 
 
 def _check_index(deployment: Deployment, ports: Ports, scope: Scope) -> str:
+    from agent_recall.server.checks import CHECKS
+
     untried = deployment.index.untried()
     if untried == "anything":
         deployment.wake_indexer()
@@ -26,11 +36,10 @@ def _check_index(deployment: Deployment, ports: Ports, scope: Scope) -> str:
 
 
 @cache
-def _adapter(deployment: Deployment) -> Mangum:
-    app = create_app(deployment.services, deployment.settings)
+def _adapter(deployment: Deployment, faces: tuple[str, ...]) -> Mangum:
+    app = create_app(deployment.services, deployment.settings, faces=faces)
     app.state.deployment, app.state.mcp_url = deployment, deployment.settings.mcp_url
-    app.state.checks = {
-        **app.state.checks,
+    app.state.own_checks = {
         "index": partial(_check_index, deployment),
         "schedules": schedules.check,
     }
@@ -40,7 +49,10 @@ def _adapter(deployment: Deployment) -> Mangum:
 
 
 def answer(deployment: Deployment, event: Event, context: Any) -> dict[str, Any]:
-    return _adapter(deployment)(event, context)
+    faces = next(
+        (faces for path, faces in _WAITED_FOR.items() if re.fullmatch(path, event["rawPath"])), FACES
+    )
+    return _adapter(deployment, faces)(event, context)
 
 
 def answer_mcp(deployment: Deployment, event: Event, context: Any) -> dict[str, Any]:

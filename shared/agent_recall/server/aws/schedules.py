@@ -21,7 +21,6 @@ from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put
 from agent_recall.server.aws import distilling
 from agent_recall.server.aws.deployment import Deployment
 from agent_recall.server.aws.edge import Event, count
-from agent_recall.server.full_wiring import complete
 from agent_recall.server.wiring import Ports
 
 log = logging.getLogger(__name__)
@@ -44,6 +43,8 @@ def run_upkeep(deployment: Deployment, event: Event, _: object) -> None:
 
 
 def _retain(deployment: Deployment) -> None:
+    from agent_recall.server.full_wiring import complete
+
     complete(deployment.services)[Retention].sweep()
 
 
