@@ -5,7 +5,7 @@ CONDA ?= $(CURDIR)/.tools/conda
 BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: run test check programs pins
+.PHONY: run test check programs pins reference
 
 run: .venv/.run
 	@$(BIN)/agent-recall serve $(ARGS)
@@ -29,6 +29,9 @@ programs: .venv/.dev
 	test -x $(CONDA)/bin/llama-server || micromamba install --quiet --yes --prefix $(CONDA) \
 		--channel conda-forge 'llama.cpp=9222=cpu*'
 	PATH="$$PATH:$(CONDA)/bin" $(BIN)/python -m layers.build arm64 x86_64
+
+reference: .venv/.dev
+	$(BIN)/python docs/make_tools.py > docs/tools.md
 
 pins: | $(UV)
 	$(UV) pip compile pyproject.toml --quiet --group dev --all-extras --universal --python-version 3.11 \

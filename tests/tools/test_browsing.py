@@ -22,6 +22,8 @@ def test_lessons_patterns_versions_and_timelines(world, alice, tools):
     alice.save("Name tests by behaviour.", type="pattern")
 
     assert said(tools.patterns(query="retry")) == ["Retry with a growing pause."]
+    world.settle()
+    assert "The port is 80." in str(tools.overview(project="web"))
     assert (len(said(tools.patterns())), len(said(tools.insight_list()))) == (2, 3)
     assert [(s["sessionId"], s["memoryCount"], s["projects"]) for s in tools.sessions()["sessions"]] == [
         ("s1", 2, ["web"])
