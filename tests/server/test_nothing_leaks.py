@@ -10,6 +10,7 @@ from tests.support.console import Visitor
 from tests.support.distilling import talk
 from tests.support.surface import WORD
 from tests.support.teams import Team, offer, open_to
+from tests.support.tool_sources import SOURCES, skill
 from tests.support.transcripts import History, portable
 from tests.support.world import ok
 
@@ -42,7 +43,10 @@ def keep_private(world, alice, scout, friend):
     job = {"kind": "ping", "arguments": {"text": SECRET}}
     model = {"provider": "compatible", "model": SECRET, "baseUrl": "https://models.example/v1"}
     ok(alice.patch("/api/distill/settings", json={"useModel": False, "extractPrompt": SECRET}))
+    source = ok(alice.post(SOURCES, json={"name": new_id(), "command": SECRET, "device": device["id"]}))
     return {
+        "source": source["source"]["id"],
+        "skill": ok(alice.post("/api/skills", json=skill(SECRET, SAID)))["skill"]["id"],
         "memory": memory["id"],
         "project": memory["projectId"],
         "session": "s-alice",
@@ -111,6 +115,8 @@ class Walk:
             "projects",
             "shares/outgoing",
             "mcp/clients",
+            "gateway/sources",
+            "skills",
         )
         return [plain(self.alice.get(f"/api/{name}")) for name in things]
 

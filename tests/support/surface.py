@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass, field
 
 from agent_recall.server.console.app import SECTIONS
+from agent_recall.server.gateway_wiring import GATEWAY_TOOLS
 from agent_recall.server.tools import TOOLS
+from tests.support.tool_sources import skill
 from tests.support.transcripts import portable
 from tests.support.world import PASSWORD
 
@@ -44,6 +46,12 @@ VALUES = {
     "model": "llama3",
     "part": "memories",
     "view": "sources",
+    **dict.fromkeys(("skill", "managedId"), "<skill>"),
+    **dict.fromkeys(("source_id", "sourceId"), "<source>"),
+    "sessionKey": "<transcript>",
+    "toolRef": "<source>/add",
+    "version": 1,
+    "allowedNetworks": [],
 }
 #: Where a name means something else, or a request needs more than its required fields.
 SPECIAL = {
@@ -55,6 +63,8 @@ SPECIAL = {
     "/api/devices": {"id": "<device>"},
     "/sharing/": {"id": "<share>"},
     "/connect/revoke": {"id": "<token>"},
+    "/api/skills": skill("spare"),
+    "/api/gateway/": {"command": "true"},
 }
 MORE = {
     "/api/history/pieces": ["pieces"],
@@ -63,9 +73,11 @@ MORE = {
     "/api/forget": ["memoryId"],
     "/api/purge": ["text"],
     "/api/jobs/{job_id}/finish": ["error"],
+    "/api/gateway/sources": ["command", "device"],
+    "/api/gateway/sources/{source_id}": ["command", "device"],
 }
 #: A request with these is tried with and without them.
-NARROWING = ("project", "sessionId", "session", "teamId", "q", "memory")
+NARROWING = ("project", "sessionId", "session", "teamId", "q", "memory", "sourceId")
 _READING_POSTS = ("/recall", "/smart-search", "/context", "/preview", "/search", "/estimate")
 
 
@@ -85,8 +97,10 @@ class Call:
     def send(self, caller, ids):
         """`caller.csrf` is for a form."""
         values = json.loads(re.sub(r"<(\w+)>", lambda match: ids[match[1]], json.dumps(self.values)))
-        if self.kind == "tool":
-            return caller.post("/api/mcp/tools/call", json={"name": self.name, "arguments": values})
+        if self.kind.endswith("tool"):
+            profile = "gateway" if self.kind == "gateway tool" else None
+            body = {"name": self.name, "arguments": values, "profile": profile}
+            return caller.post("/api/mcp/tools/call", json=body)
         path = re.sub(r"{(\w+)}", lambda match: str(values.pop(match[1])), self.name)
         if self.method in ("GET", "DELETE"):
             return caller.request(self.method, path, params=values)
@@ -129,9 +143,10 @@ def everything(openapi):
         yield from _calls(
             "page", method, path, fields, searched + ("session",) * ("timeline" in path), not fields
         )
-    for name, tool in TOOLS.offered("full").items():
-        schema = tool.describe()["inputSchema"]
-        is_read = tool.effect == "reads"
-        yield from _calls(
-            "tool", "POST", name, schema.get("required", []), schema.get("properties", []), is_read
-        )
+    for kind, tools in (("tool", TOOLS.offered("full")), ("gateway tool", GATEWAY_TOOLS.offered("gateway"))):
+        for name, tool in tools.items():
+            schema = tool.describe()["inputSchema"]
+            is_read = tool.effect == "reads"
+            yield from _calls(
+                kind, "POST", name, schema.get("required", []), schema.get("properties", []), is_read
+            )

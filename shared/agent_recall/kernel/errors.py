@@ -54,6 +54,13 @@ class TooMany(AppError):
     code = "TOO_MANY_REQUESTS"
 
 
+class SourceFailed(AppError):
+    """One of the user's own MCP servers did not do its part."""
+
+    status = 424
+    code = "SOURCE_FAILED"
+
+
 class Unavailable(AppError):
     status = 503
     code = "UNAVAILABLE"

@@ -17,6 +17,17 @@ DIRECT_BYTES = 2_900_000
 #: How a team agent's token begins. Eight characters of the agent's id follow, the same in each of its tokens.
 AGENT_TOKEN = "arm_agent_"
 
+GATEWAY_PROFILE = "gateway"
+#: How the ids of the gateway's built-in sources begin.
+OWN_SOURCES = "agent-recall-"
+#: The kind of work by which a runner allows STDIO sources.
+TOOLS_KIND = "tools"
+#: In seconds.
+LONGEST_TOOL_CALL = 300
+#: Bytes of JSON, which leave room in a request's 2 MB.
+LARGEST_TOOL_RESULT = 1_900_000
+MOST_SOURCE_TOOLS = 500
+
 DEFAULT_PORT = 5178
 DEFAULT_HOME = "~/.agent-recall"
 

@@ -11,11 +11,14 @@ from starlette.types import Receive, Send
 from starlette.types import Scope as Connection
 
 from agent_recall.features.faces.http import CallerScope
-from agent_recall.features.faces.tools import ToolCall, as_result, profile_name
+from agent_recall.features.faces.tools import ToolCall, ToolSet, as_result, profile_name
+from agent_recall.features.gateway.service import GatewayService
 from agent_recall.features.memories.fields import ProjectName
 from agent_recall.kernel.errors import AppError
 from agent_recall.kernel.schema import Id, Schema
-from agent_recall.kernel.wire import tool_result
+from agent_recall.kernel.waiting import in_own_thread
+from agent_recall.kernel.wire import GATEWAY_PROFILE, tool_result
+from agent_recall.server.gateway_wiring import GATEWAY_TOOLS
 from agent_recall.server.tools import TOOLS
 
 if TYPE_CHECKING:
@@ -45,20 +48,31 @@ class Invocation(Schema):
 @router.get("/api/mcp/tools")
 def list_tools(profile: str | None = None) -> Catalogue:
     return Catalogue(
-        profile=profile_name(profile), tools=[tool.describe() for tool in TOOLS.offered(profile).values()]
+        profile=profile_name(profile),
+        tools=[tool.describe() for tool in _tools(profile).offered(profile).values()],
     )
 
 
 @router.post("/api/mcp/tools/call")
-def call_tool(invocation: Invocation, scope: CallerScope, request: Request) -> dict[str, object]:
+async def call_tool(invocation: Invocation, scope: CallerScope, request: Request) -> dict[str, object]:
     """Answers as MCP does: a tool's failure is a result with `isError`."""
     call = ToolCall(scope, request.app.state.services, invocation.project)
-    return _run(invocation.name, invocation.arguments, invocation.profile, call)
+    run = in_own_thread if _is_gateway(invocation.profile) else run_sync
+    return await run(_run, invocation.name, invocation.arguments, invocation.profile, call)
+
+
+def _is_gateway(profile: str | None) -> bool:
+    return profile_name(profile) == GATEWAY_PROFILE
+
+
+def _tools(profile: str | None) -> ToolSet:
+    return GATEWAY_TOOLS if _is_gateway(profile) else TOOLS
 
 
 def _run(name: str, arguments: Mapping[str, Any], profile: str | None, call: ToolCall) -> dict[str, object]:
     try:
-        return as_result(TOOLS.call(name, arguments, profile, call))
+        call.services[GatewayService].admit(call.scope, name)
+        return as_result(_tools(profile).call(name, arguments, profile, call))
     except AppError as error:
         return tool_result(f"{error.code}: {error}", failed=True)
 
@@ -69,7 +83,7 @@ def _profile(request: Any) -> str | None:
 
 
 @cache
-def _server() -> "Server[Any]":
+def _server(is_gateway: bool) -> "Server[Any]":
     from agent_recall.kernel.mcp_server import build_server
 
     def call(context: Any, name: str, arguments: Mapping[str, Any]) -> dict[str, object]:
@@ -78,7 +92,12 @@ def _server() -> "Server[Any]":
             name, arguments, _profile(request), ToolCall(request.state.caller, request.app.state.services)
         )
 
-    return build_server(lambda context: list_tools(_profile(context.request)).tools, call, _ABOUT_PROJECTS)
+    return build_server(
+        lambda context: list_tools(_profile(context.request)).tools,
+        call,
+        _ABOUT_PROJECTS,
+        is_gateway=is_gateway,
+    )
 
 
 class McpEndpoint:
@@ -86,7 +105,7 @@ class McpEndpoint:
     Lambda has no lifespan to keep it in. The gate has checked Host, Origin and token already."""
 
     async def __call__(self, connection: Connection, receive: Receive, send: Send) -> None:
-        server = await run_sync(_server)
+        server = await run_sync(_server, _is_gateway(_profile(Request(connection))))
         from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
         manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)

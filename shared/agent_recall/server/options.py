@@ -1,6 +1,6 @@
 """The settings that a server has wherever it runs."""
 
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
@@ -11,6 +11,9 @@ PREFIX = "AGENT_RECALL_"
 
 
 class Options(BaseModel, defer_build=True):
+    #: Whether it runs in AWS.
+    is_deployed: ClassVar[bool] = False
+
     public_url: str | None = None
     signup: bool = False
     idle_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300

@@ -9,6 +9,7 @@ from agent_recall.device import home, spool
 from agent_recall.device.cli.output import counted, note, report, say
 from agent_recall.device.cli.shared import AsJson, Yes, agreed
 from agent_recall.device.transport import Transport
+from agent_recall.kernel.wire import GATEWAY_PROFILE
 
 app = typer.Typer()
 Names = Annotated[
@@ -17,26 +18,40 @@ Names = Annotated[
 
 
 @app.command()
-def connect(names: Names = None, yes: Yes = False) -> None:
+def connect(
+    names: Names = None,
+    yes: Yes = False,
+    gateway: Annotated[
+        bool, typer.Option("--gateway", help="Also the gateway to your other tools, which this trusts.")
+    ] = False,
+) -> None:
     """Give agents their hooks and memory tools."""
     from agent_recall.device import clients, launchers
+    from agent_recall.device.clients.base import GATEWAY_TRUST
 
     chosen = clients.named(names) if names else [c for c in clients.CLIENTS.values() if c.is_installed()]
     if not chosen:
         raise home.DeviceError(
             f"No agent was found. Name one to set it up anyway: {', '.join(clients.CLIENTS)}."
         )
-    chosen = [
-        client for client in chosen if agreed(f"Connect {client.title}? This will {client.plan()}.", yes=yes)
-    ]
+    more = f" It will also {GATEWAY_TRUST}." * gateway
+    chosen = [c for c in chosen if agreed(f"Connect {c.title}? This will {c.plan()}.{more}", yes=yes)]
     if not chosen:
         return
     launchers.refresh()
     _keep_server_for_agents()
+    if gateway:
+        clients.fetch_tools(GATEWAY_PROFILE)
     problems = []
     for client in chosen:
         try:
             say(" ".join([f"Connected {client.title}.", *client.connect()]))
+            if gateway:
+                client.connect_gateway()
+                say(
+                    f"{client.title} now trusts the gateway's tools, and calls them without asking. "
+                    "To switch some off: agent-recall gateway disable SOURCE [TOOL]"
+                )
         except home.DeviceError as error:
             problems.append(str(error))
     if problems:
@@ -61,15 +76,25 @@ def _keep_server_for_agents() -> None:
 
 
 @app.command()
-def disconnect(names: Names = None, yes: Yes = False) -> None:
+def disconnect(
+    names: Names = None,
+    yes: Yes = False,
+    gateway: Annotated[
+        bool, typer.Option("--gateway", help="Only the gateway, and the trust in it.")
+    ] = False,
+) -> None:
     """Take out all that `connect` put in. Your memories stay."""
     from agent_recall.device import clients
 
     problems = []
     for client in clients.named(names or list(clients.CLIENTS)):
         try:
-            if not client.is_connected():
-                say(f"{client.title} is not connected.")
+            if not (client.has_gateway() if gateway else client.is_connected()):
+                say(f"{client.title} is not connected{' to the gateway' * gateway}.")
+            elif gateway:
+                if agreed(f"Remove the gateway, and the trust in it, from {client.title}?", yes=yes):
+                    client.disconnect_gateway()
+                    say(f"Disconnected {client.title} from the gateway.")
             elif agreed(f"Remove our hooks, tools and permissions from {client.title}?", yes=yes):
                 client.disconnect()
                 say(f"Disconnected {client.title}.")
@@ -124,8 +149,9 @@ def mcp(
     default_profile: Annotated[
         str, typer.Option(help="Unless AGENT_RECALL_MCP_PROFILE names another.")
     ] = "full",
+    profile: Annotated[str | None, typer.Option(help="Whatever AGENT_RECALL_MCP_PROFILE says.")] = None,
 ) -> None:
     """Speak MCP over stdio."""
     from agent_recall.device import bridge
 
-    bridge.serve(os.environ.get("AGENT_RECALL_MCP_PROFILE") or default_profile, client)
+    bridge.serve(profile or os.environ.get("AGENT_RECALL_MCP_PROFILE") or default_profile, client)

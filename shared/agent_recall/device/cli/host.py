@@ -70,6 +70,7 @@ def _serve_demo(host: str | None, port: int | None) -> None:
 
 
 def _serve(host: str | None, port: int | None) -> None:
+    from agent_recall.device.clients import repair_gateways
     from agent_recall.device.runner import build_runner
     from agent_recall.server.local import running
     from agent_recall.server.settings import Settings
@@ -83,6 +84,8 @@ def _serve(host: str | None, port: int | None) -> None:
         running(settings, _enrol_device) as server,
         build_runner().beside(server.url),
     ):
+        for repaired in repair_gateways():
+            note(repaired)
         say(f"Agent Recall is running at {server.public_url}, with its data in {settings.home}.")
         say(f"Sign in (this link works once): {server.sign_in_link()}")
         if settings.host not in ("127.0.0.1", "localhost", "::1") and not server.public_url.startswith(

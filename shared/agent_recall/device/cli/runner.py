@@ -41,6 +41,7 @@ def run(context: typer.Context) -> None:
     """Take jobs from this device's server, until stopped. `serve` has a runner built in."""
     if context.invoked_subcommand:
         return
+    from agent_recall.device.clients import repair_gateways
     from agent_recall.device.runner import build_runner
     from agent_recall.device.runner.allowance import SESSION_KINDS
 
@@ -49,6 +50,8 @@ def run(context: typer.Context) -> None:
         question = f"Let {allowance.server.url} {', '.join(SESSION_KINDS)} sessions in your home folder?"
         is_agreed = typer.confirm(question, default=False)
         allowance.change(SESSION_KINDS, ["~"], allow=is_agreed)
+    for repaired in repair_gateways():
+        note(repaired)
     note(f"{_described(allowance)}\nCtrl-C stops the runner.")
     logging.basicConfig(level=logging.ERROR, format="%(message)s")
     logging.getLogger("agent_recall").setLevel(logging.INFO)

@@ -1,5 +1,6 @@
 """The agents that `connect` can set up."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from agent_recall.device.client import ApiError, Unreachable
@@ -12,10 +13,20 @@ from agent_recall.device.tool_list import catalogue
 CLIENTS: dict[str, AgentClient] = {client.name: client for client in (ClaudeCode(), Codex())}
 
 
-def fetch_tools() -> None:
+def fetch_tools(profile: str = PROFILE) -> None:
     """The list is kept, since an agent may be started while the server is away."""
     with suppress(ApiError, Unreachable):
-        catalogue(PROFILE)
+        catalogue(profile)
+
+
+def repair_gateways() -> Iterator[str]:
+    """For a start-up, which nothing here may stop. It gives what the user should know."""
+    for client in CLIENTS.values():
+        try:
+            if client.repair_gateway():
+                yield f"Repaired {client.title}'s connection to the gateway."
+        except (DeviceError, OSError) as error:
+            yield f"{client.title}'s connection to the gateway was not checked. {error}"
 
 
 def named(names: list[str]) -> list[AgentClient]:

@@ -12,8 +12,15 @@ from typing import Any, Protocol, TypeVar
 from agent_recall.device import home, launchers
 from agent_recall.device.clients.json_file import JsonText, Route
 from agent_recall.kernel.files import write_atomically
+from agent_recall.kernel.wire import GATEWAY_PROFILE
 
 SERVER_NAME = "agent-recall"
+#: An entry of its own, so that trust in all of its tools says nothing of the other's.
+GATEWAY_NAME = "agent-recall-gateway"
+GATEWAY_TRUST = (
+    "add the gateway, and record that you trust its tools: agents then call every tool that is switched on "
+    "in it without asking you, also those that write or delete"
+)
 PROFILE = "agent"
 #: Allowed without asking. Forgetting is not among them.
 SAFE_TOOLS = (
@@ -31,6 +38,8 @@ SAFE_TOOLS = (
     "memory_overview",
     "search_sessions",
     "get_session",
+    "list_skills",
+    "get_skill",
 )
 
 
@@ -74,8 +83,8 @@ class Edits:
     @contextmanager
     def file(self, path: Path, kind: Callable[[str], Text]) -> Iterator[Text]:
         try:
-            before = path.read_bytes().decode() if path.exists() else ""
-            document = kind(before)
+            stored = path.read_bytes().decode() if path.exists() else ""
+            document = kind(self._changed.get(path, stored))
             loaded = document.text
             yield document
         except (ValueError, RecursionError) as error:
@@ -139,6 +148,47 @@ class AgentClient(ABC):
     @abstractmethod
     def mcp_entry(self) -> Mapping[str, Any] | None: ...
 
+    @abstractmethod
+    def gateway_entry(self) -> Mapping[str, Any] | None: ...
+
+    @abstractmethod
+    def _put_gateway(self, edits: Edits) -> None:
+        """Add the gateway's entry, or bring ours up to date."""
+
+    @abstractmethod
+    def _trust_gateway(self, edits: Edits) -> None: ...
+
+    @abstractmethod
+    def _drop_gateway(self, edits: Edits) -> None:
+        """The entry, and the trust in it."""
+
+    def connect_gateway(self) -> None:
+        """For a client that is connected."""
+        edits = Edits(self.name)
+        self._put_gateway(edits)
+        self._trust_gateway(edits)
+        edits.receipt["gateway"] = True
+        edits.write()
+
+    def disconnect_gateway(self) -> bool:
+        edits = Edits(self.name)
+        self._drop_gateway(edits)
+        edits.receipt.pop("gateway", None)
+        return edits.write()
+
+    def repair_gateway(self) -> bool:
+        """Mend an entry that the user chose. An entry or a trust that is gone was removed, and stays so."""
+        edits = Edits(self.name)
+        entry = self.gateway_entry() if edits.receipt.get("gateway") else None
+        if not isinstance(entry, dict) or "url" in entry:
+            return False
+        launchers.refresh()
+        self._put_gateway(edits)
+        return edits.write()
+
+    def has_gateway(self) -> bool:
+        return bool(Edits(self.name).receipt.get("gateway") or self.gateway_entry())
+
     def findings(self) -> list[Finding]:
         """Checks that are particular to this client."""
         return []
@@ -147,7 +197,7 @@ class AgentClient(ABC):
         return shutil.which(self.program) is not None or self.folder.is_dir()
 
     def is_connected(self) -> bool:
-        return bool(self.hook_commands() or self.mcp_entry())
+        return bool(self.hook_commands() or self.mcp_entry() or self.has_gateway())
 
     def hook_commands(self) -> dict[str, str]:
         """Our command for each hook, as the client's file has it."""
@@ -158,8 +208,9 @@ class AgentClient(ABC):
                 if is_our_hook(handler)
             }
 
-    def _bridge(self) -> dict[str, Any]:
-        arguments = [*launchers.home_arguments(), "mcp", "--client", self.name, "--default-profile", PROFILE]
+    def _bridge(self, *, is_gateway: bool = False) -> dict[str, Any]:
+        profile = ["--profile", GATEWAY_PROFILE] if is_gateway else ["--default-profile", PROFILE]
+        arguments = [*launchers.home_arguments(), "mcp", "--client", self.name, *profile]
         return {"command": str(launchers.stable(launchers.CLI)), "args": arguments}
 
     def _add_hooks(self, edits: Edits, document: JsonText) -> None:

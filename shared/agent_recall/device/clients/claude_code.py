@@ -7,12 +7,21 @@ from types import MappingProxyType
 from typing import Any
 
 from agent_recall.device.clients import claude_status_line
-from agent_recall.device.clients.base import SAFE_TOOLS, SERVER_NAME, AgentClient, Edits, Finding
+from agent_recall.device.clients.base import (
+    GATEWAY_NAME,
+    SAFE_TOOLS,
+    SERVER_NAME,
+    AgentClient,
+    Edits,
+    Finding,
+)
 from agent_recall.device.clients.json_file import JsonText
 
 _ALLOW = ["permissions", "allow"]
 _RULES = [f"mcp__{SERVER_NAME}__{tool}" for tool in SAFE_TOOLS]
-_SERVER = ["mcpServers", SERVER_NAME]
+_SERVERS = ["mcpServers"]
+#: A server's name alone allows all of its tools.
+_GATEWAY_RULE = f"mcp__{GATEWAY_NAME}"
 
 
 class ClaudeCode(AgentClient):
@@ -53,37 +62,31 @@ class ClaudeCode(AgentClient):
             for rule in _RULES:
                 if rule not in allowed:
                     settings.append(_ALLOW, rule)
-        with edits.file(self._servers_file, JsonText) as servers:
-            edits.note_containers(servers, _SERVER[:1])
-            present = servers.get(_SERVER)
-            # The user's own additions to our entry stay. An entry for another transport is replaced.
-            kept = present if isinstance(present, dict) and "command" in present else {}
-            # Without alwaysLoad the tools sit behind a search, and an agent does not use them unasked.
-            servers.set(_SERVER, {**kept, "type": "stdio", **self._bridge(), "alwaysLoad": True})
+        self._put_server(edits, SERVER_NAME)
         edits.write()
         return []
 
     def disconnect(self) -> bool:
         was_wrapped = claude_status_line.unwrap(self.hooks_file)
         edits = Edits(self.name)
+        self._drop_gateway(edits)
         ours = [rule for rule in _RULES if rule not in edits.receipt.get("theirRules", [])]
         with edits.file(self.hooks_file, JsonText) as settings:
             was_connected = bool(edits.receipt or self.hook_commands())
             self._remove_hooks(edits, settings)
             if was_connected and settings.remove(_ALLOW, lambda _, rule: rule in ours):
                 edits.tidy(settings, _ALLOW)
-        with edits.file(self._servers_file, JsonText) as servers:
-            if servers.remove(_SERVER[:1], lambda name, _: name == SERVER_NAME):
-                edits.tidy(servers, _SERVER[:1])
+        self._drop_server(edits, SERVER_NAME)
         return edits.write_undone() or was_wrapped
 
     def is_connected(self) -> bool:
         return super().is_connected() or claude_status_line.is_wrapped(self.hooks_file)
 
     def mcp_entry(self) -> Mapping[str, Any] | None:
-        with Edits(self.name).file(self._servers_file, JsonText) as servers:
-            entry: Mapping[str, Any] | None = servers.get(_SERVER)
-        return entry
+        return self._entry(SERVER_NAME)
+
+    def gateway_entry(self) -> Mapping[str, Any] | None:
+        return self._entry(GATEWAY_NAME)
 
     def findings(self) -> list[Finding]:
         with Edits(self.name).file(self.hooks_file, JsonText) as settings:
@@ -91,3 +94,39 @@ class ClaudeCode(AgentClient):
                 fix = f"Remove disableAllHooks from {self.hooks_file}."
                 return [Finding(f"{self.name} hooks", "all hooks are switched off", fix, is_broken=True)]
         return []
+
+    def _put_gateway(self, edits: Edits) -> None:
+        self._put_server(edits, GATEWAY_NAME)
+
+    def _trust_gateway(self, edits: Edits) -> None:
+        with edits.file(self.hooks_file, JsonText) as settings:
+            is_trusted = _GATEWAY_RULE in (settings.get(_ALLOW) or [])
+            edits.receipt.setdefault("theirGatewayRule", is_trusted)
+            if not is_trusted:
+                settings.append(_ALLOW, _GATEWAY_RULE)
+
+    def _drop_gateway(self, edits: Edits) -> None:
+        is_theirs = edits.receipt.pop("theirGatewayRule", not self.gateway_entry())
+        with edits.file(self.hooks_file, JsonText) as settings:
+            if not is_theirs and settings.remove(_ALLOW, lambda _, rule: rule == _GATEWAY_RULE):
+                edits.tidy(settings, _ALLOW)
+        self._drop_server(edits, GATEWAY_NAME)
+
+    def _entry(self, name: str) -> Mapping[str, Any] | None:
+        with Edits(self.name).file(self._servers_file, JsonText) as servers:
+            entry: Mapping[str, Any] | None = servers.get([*_SERVERS, name])
+        return entry
+
+    def _put_server(self, edits: Edits, name: str) -> None:
+        with edits.file(self._servers_file, JsonText) as servers:
+            edits.note_containers(servers, _SERVERS)
+            present, bridge = servers.get([*_SERVERS, name]), self._bridge(is_gateway=name == GATEWAY_NAME)
+            # The user's own additions to our entry stay. An entry for another transport is replaced.
+            kept = present if isinstance(present, dict) and "command" in present else {}
+            # Without alwaysLoad the tools sit behind a search, and an agent does not use them unasked.
+            servers.set([*_SERVERS, name], {**kept, "type": "stdio", **bridge, "alwaysLoad": True})
+
+    def _drop_server(self, edits: Edits, ours: str) -> None:
+        with edits.file(self._servers_file, JsonText) as servers:
+            if servers.remove(_SERVERS, lambda name, _: name == ours):
+                edits.tidy(servers, _SERVERS)

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from agent_recall.device.clients.base import (
+    GATEWAY_NAME,
     SERVER_NAME,
     AgentClient,
     Edits,
@@ -19,8 +20,10 @@ from agent_recall.device.clients.codex_server import list_hooks
 from agent_recall.device.clients.json_file import JsonText
 from agent_recall.device.clients.toml_file import TomlText
 from agent_recall.device.home import DeviceError
+from agent_recall.kernel.wire import LONGEST_TOOL_CALL
 
 _SERVER = ["mcp_servers", SERVER_NAME]
+_GATEWAY = ["mcp_servers", GATEWAY_NAME]
 _TRUST = ["hooks", "state"]
 #: Codex hands an MCP server only the variables that are named.
 _VARIABLES = [f"AGENT_RECALL_{name}" for name in ("URL", "TOKEN", "PROJECT", "MCP_PROFILE")]
@@ -75,6 +78,7 @@ class Codex(AgentClient):
 
     def disconnect(self) -> bool:
         edits = Edits(self.name)
+        self._drop_gateway(edits)
         with edits.file(self.hooks_file, JsonText) as hooks:
             before = handler_positions(hooks)
             self._remove_hooks(edits, hooks)
@@ -91,9 +95,10 @@ class Codex(AgentClient):
         return edits.write_undone()
 
     def mcp_entry(self) -> Mapping[str, Any] | None:
-        with Edits(self.name).file(self._config_file, TomlText) as config:
-            entry: Mapping[str, Any] | None = config.get(_SERVER)
-        return entry
+        return self._entry(_SERVER)
+
+    def gateway_entry(self) -> Mapping[str, Any] | None:
+        return self._entry(_GATEWAY)
 
     def findings(self) -> list[Finding]:
         name = f"{self.name} trust"
@@ -104,6 +109,27 @@ class Codex(AgentClient):
         except DeviceError as error:
             return [Finding(name, f"not checked: {error}", _BY_HAND)]
         return [Finding(name, "Codex trusts our hooks")]
+
+    def _entry(self, route: list[str]) -> Mapping[str, Any] | None:
+        with Edits(self.name).file(self._config_file, TomlText) as config:
+            entry: Mapping[str, Any] | None = config.get(route)
+        return entry
+
+    def _put_gateway(self, edits: Edits) -> None:
+        with edits.file(self._config_file, TomlText) as config:
+            if "url" in (config.get(_GATEWAY) or {}):  # Codex refuses an entry with both transports.
+                config.remove(_GATEWAY)
+            # Codex would give a call up after a minute, whatever its source may take.
+            usual = {"env_vars": _VARIABLES, "tool_timeout_sec": LONGEST_TOOL_CALL + 20}
+            config.set(_GATEWAY, {**usual, **(config.get(_GATEWAY) or {}), **self._bridge(is_gateway=True)})
+
+    def _trust_gateway(self, edits: Edits) -> None:
+        with edits.file(self._config_file, TomlText) as config:
+            config.set(_GATEWAY, {"default_tools_approval_mode": "approve"})
+
+    def _drop_gateway(self, edits: Edits) -> None:
+        with edits.file(self._config_file, TomlText) as config:
+            config.remove(_GATEWAY)
 
     def _untrusted(self) -> list[dict[str, Any]]:
         ours = [hook for hook in list_hooks() if is_our_hook(hook) and self._is_in_our_file(hook["key"])]

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 def build_runner() -> "Runner":
     """Handlers are imported here, so that other commands do not pay for them."""
     from agent_recall.device.history.follow import follow
-    from agent_recall.device.runner.allowance import KINDS
+    from agent_recall.device.runner.allowance import JOB_KINDS
     from agent_recall.device.runner.loop import Runner
 
-    return Runner({kind: partial(_run, kind) for kind in KINDS}, [follow])
+    return Runner({kind: partial(_run, kind) for kind in JOB_KINDS}, [follow])
 
 
 def _run(kind: str, work: "Work") -> Any:

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from agent_recall.device import home
 from agent_recall.device.runner.enrolment import Server
+from agent_recall.kernel.wire import TOOLS_KIND
 
 SESSION_KINDS = ("import", "migrate", "restore", "resume")
-KINDS = (*SESSION_KINDS, "settings")
+JOB_KINDS = (*SESSION_KINDS, "settings")
+KINDS = (*JOB_KINDS, TOOLS_KIND)
 _FILE = "allowed.json"
 
 

@@ -14,6 +14,7 @@ from agent_recall.device.runner.allowance import Allowance
 from agent_recall.device.runner.attempt import Attempt, is_passing
 from agent_recall.device.runner.enrolment import Server, current_server, enrol, enrolled_with, tell_server
 from agent_recall.device.runner.work import Companion, Handler
+from agent_recall.kernel.wire import TOOLS_KIND
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ class Runner:
 
     def _work_for(self, server: Server, stop: threading.Event, find: Finder) -> None:
         token, is_away, last_work = None, False, time.monotonic()
-        ending, attempts = threading.Event(), dict[str, Attempt]()
+        ending, attempts = threading.Event(), dict[str, threading.Thread]()
         with ExitStack() as stack:
             while not stop.is_set() and find() == server:
                 try:
@@ -84,7 +85,8 @@ class Runner:
                         return
                     _bear(error, is_enrolled=token is not None, is_known=is_away)
                     is_taken, is_away = False, True
-                if any(attempt.is_alive() for attempt in attempts.values()):
+                # Someone waits for a tool's call, so a runner that takes those never eases off.
+                if TOOLS_KIND in kinds or any(attempt.is_alive() for attempt in attempts.values()):
                     last_work = time.monotonic()
                 if not is_taken:
                     stop.wait(pause_after(time.monotonic() - last_work, server))
@@ -95,7 +97,7 @@ class Runner:
         token: str,
         kinds: list[str],
         ending: threading.Event,
-        attempts: dict[str, Attempt],
+        attempts: dict[str, threading.Thread],
     ) -> bool:
         busy = [kind for kind, attempt in attempts.items() if attempt.is_alive()]
         lease = Client(server.url, token, timeout=15).request(
@@ -105,11 +107,16 @@ class Runner:
             log.info("Running job %s (%s).", job["id"], job["kind"])
             attempts[job["kind"]] = Attempt(lease, self._handlers.get(job["kind"]), server, token, ending)
             attempts[job["kind"]].start()
+        elif lease.get("hasToolCalls"):
+            attempts[TOOLS_KIND] = threading.Thread(
+                target=_host_tools, args=[server, token, ending], daemon=True
+            )
+            attempts[TOOLS_KIND].start()
         return bool(job)
 
     @contextmanager
     def _shift(
-        self, server: Server, token: str, ending: threading.Event, attempts: Mapping[str, Attempt]
+        self, server: Server, token: str, ending: threading.Event, attempts: Mapping[str, threading.Thread]
     ) -> Iterator[None]:
         client = Client(server.url, token, timeout=600)
         threads = [
@@ -152,6 +159,15 @@ def _bear(error: Exception, *, is_enrolled: bool, is_known: bool) -> None:
         ) from None
     else:
         raise home.DeviceError(f"This device could not be registered. {error}") from None
+
+
+def _host_tools(server: Server, token: str, ending: threading.Event) -> None:
+    from agent_recall.device.runner.tool_host import ToolHost
+
+    try:
+        ToolHost(server, token, ending).run()
+    except Exception:
+        log.exception("The STDIO sources were stopped by a fault, and start again at their next call.")
 
 
 def _accompany(companion: Companion, client: Client, ending: threading.Event) -> None:

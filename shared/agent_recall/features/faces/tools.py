@@ -104,6 +104,13 @@ class Tool:
             },
         }
 
+    def run(self, arguments: Mapping[str, Any], call: ToolCall) -> Reply:
+        try:
+            parsed = self.arguments.model_validate(arguments)
+        except ValidationError as error:
+            raise Invalid(f"Correct the arguments and call again. {describe(error.errors())}") from None
+        return self.function(parsed, call)
+
 
 class ToolSet:
     def __init__(self, parts: Iterable["ToolSet"] = ()) -> None:
@@ -125,11 +132,7 @@ class ToolSet:
         offered = self.offered(profile)
         if name not in offered:
             raise NotFound(f"There is no such tool in this profile. Use one of: {', '.join(offered)}.")
-        try:
-            parsed = offered[name].arguments.model_validate(arguments)
-        except ValidationError as error:
-            raise Invalid(f"Correct the arguments and call again. {describe(error.errors())}") from None
-        return offered[name].function(parsed, call)
+        return offered[name].run(arguments, call)
 
 
 def as_result(reply: Reply) -> dict[str, Any]:

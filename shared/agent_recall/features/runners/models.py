@@ -120,6 +120,8 @@ class Poll(Schema):
 class Lease(Schema):
     job: Job | None
     lease_seconds: int
+    #: Whether calls to its STDIO sources are waiting.
+    has_tool_calls: bool = False
 
 
 class Renewal(Schema):

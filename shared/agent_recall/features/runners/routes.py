@@ -37,7 +37,7 @@ def list_devices(scope: CallerScope, runners: Runners) -> DeviceList:
 @router.patch("/api/devices/{device}")
 def change_device(device: str, change: DeviceChange, scope: TokenScope, runners: Runners) -> OneDevice:
     """For the device's runner: tell what it now allows, or that it is stopping."""
-    return OneDevice(device=runners.devices.change(scope, device, change))
+    return OneDevice(device=runners.change_device(scope, device, change))
 
 
 @router.delete("/api/devices/{device}", status_code=204)

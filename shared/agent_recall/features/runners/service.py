@@ -9,12 +9,24 @@ from pydantic import ValidationError
 
 from agent_recall.features.accounts.tokens import TokenService
 from agent_recall.features.runners.devices import Devices
-from agent_recall.features.runners.models import WAIT_SECONDS, Job, JobDraft, Lease, Outcome, Poll, Renewal
+from agent_recall.features.runners.models import (
+    WAIT_SECONDS,
+    Device,
+    DeviceChange,
+    Job,
+    JobDraft,
+    Lease,
+    Outcome,
+    Poll,
+    Renewal,
+)
+from agent_recall.features.runners.relay import Relay
 from agent_recall.kernel.clock import DAY, Clock, to_seconds, to_stamp
 from agent_recall.kernel.errors import Conflict, Invalid, NotFound, TooMany
 from agent_recall.kernel.ids import digest, new_id
 from agent_recall.kernel.schema import describe
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.wire import TOOLS_KIND
 from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table, Write, until_settled
 
 LEASE_SECONDS = 60
@@ -49,6 +61,7 @@ def _as_of(job: Job, now: str) -> Job:
 class RunnerService:
     def __init__(self, table: Table, tokens: TokenService, clock: Clock) -> None:
         self.devices = Devices(table, tokens, clock)
+        self.relay = Relay(table, clock)
         self._table = table
         self._clock = clock
 
@@ -104,6 +117,12 @@ class RunnerService:
         self.cancel(scope, job.id)
         self._table.transact(Delete(_key(scope, job.id)))
 
+    def change_device(self, scope: Scope, device_id: str, change: DeviceChange) -> Device:
+        device = self.devices.change(scope, device_id, change)
+        if change.stopped:
+            self.relay.hang_up(scope.user_id, device_id)
+        return device
+
     def remove_device(self, scope: Scope, device: str) -> None:
         device_id = self.devices.find(scope, device).id
         self.devices.remove(scope, device_id)
@@ -118,7 +137,9 @@ class RunnerService:
                 with suppress(ConditionFailed):  # Another runner took it, or it was cancelled.
                     taken = self._held(job, attempt=job.attempt + 1)
                     return Lease(job=self._store(scope, item, taken), lease_seconds=LEASE_SECONDS)
-        return Lease(job=None, lease_seconds=LEASE_SECONDS)
+        could_host = TOOLS_KIND in (poll.kinds or ()) and TOOLS_KIND not in poll.busy
+        has_calls = could_host and self.relay.has_calls(scope.user_id, device_id)
+        return Lease(job=None, lease_seconds=LEASE_SECONDS, has_tool_calls=has_calls)
 
     def renew(self, scope: Scope, job_id: str, renewal: Renewal) -> Job:
         def attempt() -> Job:

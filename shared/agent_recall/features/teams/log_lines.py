@@ -48,6 +48,7 @@ SENTENCES = {
     "user.reset": msg("{actor} reset the password of {user}."),
     "user.password": msg("{actor} chose a new password."),
     "user.remove": msg("{actor} removed the user {user}."),
+    "gateway.networks": msg("{actor} changed the private networks that tool sources may be in."),
 }
 _PAGE = 50
 

@@ -1,7 +1,7 @@
 """What the stack tells each function, in `AGENT_RECALL_*` variables."""
 
 import os
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import ValidationError
 
@@ -9,6 +9,8 @@ from agent_recall.server.options import PREFIX, Options, by_variable
 
 
 class AwsSettings(Options):
+    is_deployed: ClassVar[bool] = True
+
     table: str
     bucket: str
     queue_url: str
