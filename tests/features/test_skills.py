@@ -56,6 +56,7 @@ def test_front_matter_as_people_type_it():
         ("\ufeff" + FRONT.format("Ship it.").replace("\n", "\r\n"), "Ship it."),
         (FRONT.format("Use when: shipping, as in #12"), "Use when: shipping, as in #12"),
         (FRONT.format("[beta] Ship\n  it: now."), "[beta] Ship it: now."),
+        (FRONT.format("Ship it.").replace(" ", "\xa0"), "Ship it."),
         (FRONT.format(">\n  Ship\n  it."), "Ship it."),
         (FRONT.format("'It''s 发布'\nmetadata:\n  tags: [a]"), "It's 发布"),
         ("\n--- \ndescription: yes\n---", "yes"),

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from agent_recall.server.console.app import SECTIONS
-from agent_recall.server.gateway_wiring import GATEWAY_TOOLS
+from agent_recall.server.gateway_tools import GATEWAY_TOOLS
 from agent_recall.server.tools import TOOLS
 from tests.support.tool_sources import skill
 from tests.support.transcripts import portable

@@ -123,7 +123,7 @@ def _place(text: str, field: str) -> str:
 def _front_matter(text: str) -> dict[str, object]:
     import yaml
 
-    if (found := _FRONT.match(text)) is None:
+    if (found := _FRONT.match(text.replace("\xa0", " "))) is None:
         raise Invalid(
             f"{MAIN}, line 1: it should begin with a name and a description between two lines of ---."
         )

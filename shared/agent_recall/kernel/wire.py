@@ -23,7 +23,7 @@ OWN_SOURCES = "agent-recall-"
 #: The kind of work by which a runner allows STDIO sources.
 TOOLS_KIND = "tools"
 #: In seconds.
-LONGEST_TOOL_CALL = 300
+LONGEST_TOOL_CALL = 120
 #: Bytes of JSON, which leave room in a request's 2 MB.
 LARGEST_TOOL_RESULT = 1_900_000
 MOST_SOURCE_TOOLS = 500

@@ -7,54 +7,32 @@ from urllib.parse import urlsplit
 from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.features.faces.services import Services
-from agent_recall.features.faces.tools import ToolSet
 from agent_recall.features.faces.words import msg
 from agent_recall.features.forgetting.accounts import AccountEraser
 from agent_recall.features.forgetting.purge import Purger
 from agent_recall.features.gateway.dispatch import Dispatcher
 from agent_recall.features.gateway.networks import NetworkService
 from agent_recall.features.gateway.service import GatewayService
-from agent_recall.features.gateway.session_tools import tools as sessions
 from agent_recall.features.gateway.sources import OwnSource, SourceService
 from agent_recall.features.gateway.store import SourceStore
-from agent_recall.features.gateway.tools import tools as index
 from agent_recall.features.models.sealing import Sealer
 from agent_recall.features.moving.models import Part
 from agent_recall.features.moving.skills import SkillsPart
 from agent_recall.features.runners.service import RunnerService
 from agent_recall.features.skills.service import SkillService
-from agent_recall.features.skills.tools import get_skill, list_skills
-from agent_recall.kernel.wire import GATEWAY_PROFILE, OWN_SOURCES
 from agent_recall.ports.tool_server import Question
 from agent_recall.server.options import Options
-from agent_recall.server.tools import TOOLS
 from agent_recall.server.wiring import Ports
 
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 #: API Gateway ends a request after 29.
 _DEPLOYED_SECONDS = 25
 
-_skills = ToolSet()
-for _tool in (list_skills, get_skill):
-    _skills.add("gateway", "reads")(_tool)
-GATEWAY_TOOLS = ToolSet([_skills, sessions, index])
-
 
 def _own_sources() -> list[OwnSource]:
-    direct = GATEWAY_TOOLS.offered(GATEWAY_PROFILE)
-    memory = {name: tool for name, tool in TOOLS.offered("full").items() if name not in direct}
-    return [
-        OwnSource(f"{OWN_SOURCES}memory", msg("Memory tools"), memory),
-        OwnSource(
-            f"{OWN_SOURCES}session-search",
-            msg("Session search"),
-            sessions.offered(GATEWAY_PROFILE),
-            is_direct=True,
-        ),
-        OwnSource(
-            f"{OWN_SOURCES}skills", msg("Skill library"), _skills.offered(GATEWAY_PROFILE), is_direct=True
-        ),
-    ]
+    from agent_recall.server.gateway_tools import BUILT_IN
+
+    return BUILT_IN
 
 
 def _over_http(
@@ -71,7 +49,7 @@ def add_gateway(services: Services) -> dict[str, Part]:
     sealer, store = Sealer(ports.key_secret), SourceStore(ports.table, ports.blobs)
     networks = NetworkService(ports.table, services[AccountService], services[AuditLog])
     dispatcher = Dispatcher(_over_http, networks, services[RunnerService], sealer)
-    sources = SourceService(store, dispatcher, sealer, _own_sources(), ports.clock)
+    sources = SourceService(store, dispatcher, sealer, _own_sources, ports.clock)
     skills = SkillService(ports.table, ports.blobs, ports.clock)
     for service in (networks, dispatcher, sources, GatewayService(sources), skills):
         services.add(service)

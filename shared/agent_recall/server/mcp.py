@@ -18,7 +18,7 @@ from agent_recall.kernel.errors import AppError
 from agent_recall.kernel.schema import Id, Schema
 from agent_recall.kernel.waiting import in_own_thread
 from agent_recall.kernel.wire import GATEWAY_PROFILE, tool_result
-from agent_recall.server.gateway_wiring import GATEWAY_TOOLS
+from agent_recall.server.gateway_tools import GATEWAY_TOOLS
 from agent_recall.server.tools import TOOLS
 
 if TYPE_CHECKING:

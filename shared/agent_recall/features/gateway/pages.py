@@ -13,6 +13,7 @@ from agent_recall.features.gateway.sources import SourceService
 from agent_recall.features.runners.pages import labels
 from agent_recall.kernel.errors import Invalid
 from agent_recall.kernel.waiting import in_own_thread
+from agent_recall.kernel.wire import LONGEST_TOOL_CALL
 
 router = APIRouter()
 _HERE = "/settings/tools"
@@ -40,6 +41,10 @@ def _words(line: str) -> list[str]:
         raise Invalid(msg("A quote in the command is not closed.")) from None
 
 
+def _render(page: Page, template: str, **values: object) -> Response:
+    return page.render(template, devices=labels(page), longest=LONGEST_TOOL_CALL, **values)
+
+
 def _draft(page: Page) -> SourceDraft:
     words = _words(page.get("command"))
     return page.read(
@@ -62,7 +67,7 @@ def sources(page: SignedIn) -> Response:
     is_admin = page[AccountService].user(page.scope).is_admin
     rule = page[NetworkService].rule(page.scope) if is_admin else None
     listed = page[SourceService].all(page.scope)
-    return page.render("gateway/sources.html", sources=listed, devices=labels(page), rule=rule)
+    return _render(page, "gateway/sources.html", sources=listed, rule=rule)
 
 
 @router.post(_HERE)
@@ -82,7 +87,7 @@ def allow_networks(page: SignedIn) -> Response:
 @router.get(_ONE)
 def source(source_id: str, page: SignedIn) -> Response:
     found = page[SourceService].get(page.scope, source_id)
-    return page.render("gateway/source.html", source=found.source, tools=found.tools, devices=labels(page))
+    return _render(page, "gateway/source.html", source=found.source, tools=found.tools)
 
 
 @router.post(_ONE)

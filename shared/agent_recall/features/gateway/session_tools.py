@@ -45,8 +45,8 @@ class SessionLead(Schema):
     summary: str | None
 
 
-class SessionLeads(RootModel[list[SessionLead]]):
-    pass
+class SessionLeads(RootModel[list[SessionLead]], defer_build=True):
+    """A bare array."""
 
 
 class PageWanted(Schema):

@@ -63,16 +63,21 @@ class SourceService:
         store: SourceStore,
         dispatcher: Dispatcher,
         sealer: Sealer,
-        own: Sequence[OwnSource],
+        own: Callable[[], Sequence[OwnSource]],
         clock: Clock,
     ) -> None:
-        self.own = {source.id: source for source in own}
         #: The most that one request may wait for a source. The assembly knows.
         self.longest_seconds = LONGEST_TOOL_CALL
         self._store = store
         self._dispatcher = dispatcher
         self._sealer = sealer
+        self._own = own
         self._clock = clock
+
+    @cached_property
+    def own(self) -> dict[str, OwnSource]:
+        """Loaded when first needed: a request that calls no tool does not pay for importing them all."""
+        return {source.id: source for source in self._own()}
 
     def all(self, scope: Scope) -> list[Source]:
         scope.require("all")

@@ -13,8 +13,8 @@ class SkillLead(Schema):
     description: str
 
 
-class SkillLeads(RootModel[list[SkillLead]]):
-    pass
+class SkillLeads(RootModel[list[SkillLead]], defer_build=True):
+    """A bare array."""
 
 
 class WhichSkill(Schema):
