@@ -81,7 +81,14 @@ def test_the_bridge_outlasts_a_server_that_is_away(laptop):
     async def session():
         async with over_stdio(laptop, laptop.home) as client:
             offered = {tool.name for tool in (await client.list_tools()).tools}
-            assert offered == {*CORE, "memory_overview", "search_sessions", "get_session"}
+            assert offered == {
+                *CORE,
+                "memory_overview",
+                "search_sessions",
+                "get_session",
+                "list_skills",
+                "get_skill",
+            }
             assert "agent-recall doctor" in await call(client, "stats")
             laptop.serve()
             assert (await call(client, "stats"))["stats"]["total"] == 0
