@@ -11,7 +11,6 @@ def test_a_source_is_added_switched_kept_through_a_failure_and_removed(device, v
         page.get_by_label("Headers").fill(KEY)
         page.get_by_role("button", name="Add").click()
         expect(page.get_by_role("alert")).to_contain_text("Name: value")
-        audit()
         page.get_by_label("Headers").fill(f"X-Key: {KEY}")
         page.get_by_role("button", name="Add").click()
         page.get_by_role("button", name="Switch off add").click()

@@ -186,17 +186,20 @@ def test_a_failed_reading_keeps_the_last_catalogue_and_tells_why(alice, source, 
 
 @LOCAL
 def test_a_source_that_hangs_or_floods_fails_its_own_call_only(alice, source, shed):
-    ok(alice.post(SOURCES, json={"name": "slow", "url": shed.url, "timeoutSeconds": 3}))
+    ok(alice.post(SOURCES, json={"name": "slow", "url": shed.url}))
 
     with ThreadPoolExecutor(8) as pool:
         hanging = [pool.submit(relay, alice, "slow/hang") for _ in range(8)]
         eventually(lambda: len(shed.notes) == 8)
-        assert "8 calls under way" in relay(alice, "slow/add", a=1, b=2)
-        assert relay(alice, "my-shed/add", a=1, b=2) == "3"
+        meanwhile = [relay(alice, f"{name}/add", a=1, b=2) for name in ("slow", "my-shed")]
+        shed.notes.clear()
 
-    assert all("did not answer within 3 seconds" in call.result() for call in hanging)
-    assert relay(alice, "slow/add", a=1, b=2) == "3"
-    assert "validation error" in relay(alice, "slow/add", a="x")
+    assert "8 calls under way" in meanwhile[0]
+    assert (meanwhile[1], {call.result() for call in hanging}) == ("3", {"Let go."})
+    ok(alice.patch(f"{SOURCES}/slow", json={"timeoutSeconds": 1}))
+    assert "did not answer within 1 s" in relay(alice, "slow/hang")
+    shed.notes.clear()
+    assert "validation error" in relay(alice, "my-shed/add", a="x")
     assert all("larger than" in relay(alice, "my-shed/picture", size=size) for size in (1_500_000, 4_000_000))
 
 

@@ -35,7 +35,9 @@ def build():
     @server.tool()
     async def hang() -> str:
         server.notes.append("hanging")
-        await anyio.sleep(60)
+        while "hanging" in server.notes:
+            await anyio.sleep(0.05)
+        return "Let go."
 
     @server.tool()
     def freeze() -> str:

@@ -119,7 +119,7 @@ def ask(
 
 def _explain(error: Exception, status: int, question: Question) -> str:
     if isinstance(mcp_client.cause_of(error), TimeoutError):
-        return f"It did not answer within {question.seconds:g} seconds."
+        return f"It did not answer within {question.seconds:g} s."
     if status in (401, 403):
         return f"It refused us (status {status}). Check its headers."
     if 300 <= status < 400:

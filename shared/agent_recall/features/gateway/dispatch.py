@@ -112,7 +112,7 @@ class Dispatcher:
         call = {"source": source_id, "launch": launch, "tool": question.tool, "arguments": question.arguments}
         body = self._sealed(owner, device.id, call)
         if (sealed := self._relay.call(owner, device.id, body, question.seconds + _MARGIN_SECONDS)) is None:
-            raise SourceFailed(f"{device.name} did not answer within {question.seconds:g} seconds.")
+            raise SourceFailed(f"{device.name} did not answer within {question.seconds:g} s.")
         answer = self._opened(owner, device.id, sealed)
         if answer["result"] is None:
             raise SourceFailed(answer["error"] or "The runner gave no result.")
