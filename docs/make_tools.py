@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from agent_recall.device import local_tools
-from agent_recall.server.gateway_wiring import GATEWAY_TOOLS
+from agent_recall.server.gateway_tools import GATEWAY_TOOLS
 from agent_recall.server.tools import SUBJECTS, TOOLS
 
 _NARROW = ("core", "agent", "standard")
