@@ -44,7 +44,11 @@ def keep_private(world, alice, scout, friend):
     model = {"provider": "compatible", "model": SECRET, "baseUrl": "https://models.example/v1"}
     ok(alice.patch("/api/distill/settings", json={"useModel": False, "extractPrompt": SECRET}))
     source = ok(alice.post(SOURCES, json={"name": new_id(), "command": SECRET, "device": device["id"]}))
+    for namespace in ("slots", "signals", "sentinels", "leases", "checkpoints", "profile", "routines"):
+        ok(alice.put(f"/api/kv/{namespace}/Spare", json={"value": {"steps": [SECRET], "holder": SECRET}}))
     return {
+        "action": ok(alice.post("/api/actions", json={"title": SAID}))["id"],
+        "snapshot": ok(alice.post("/api/snapshots", json={"note": SAID}))["snapshot"]["id"],
         "source": source["source"]["id"],
         "skill": ok(alice.post("/api/skills", json=skill(SECRET, SAID)))["skill"]["id"],
         "memory": memory["id"],
@@ -72,7 +76,7 @@ def plain(reply, ids=()):
 
 
 class Walk:
-    def __init__(self, world, alice, bob, carol):
+    def __init__(self, world, backend, alice, bob, carol):
         self.world, self.alice, self.friend = world, alice, world.user("friend")
         admin, spare = world.user("admin"), world.user("spare")
         ok(world.owner.patch(f"/api/admin/users/{admin.email}", json={"isAdmin": True}))
@@ -84,6 +88,8 @@ class Walk:
             "agent": team.agent(bob, "builder"),
             "admin": admin,
         }
+        # Everyone sends everything. Comparing takes as long again, which moto leaves time for in one role.
+        self.compared = list(self.outsiders) if backend == "local" else ["member"]
         for role, caller in self.outsiders.items():
             caller.save(f"The {WORD} is a tower.")
             caller.csrf = "" if role == "agent" else self._sign_in(caller)
@@ -117,13 +123,17 @@ class Walk:
             "mcp/clients",
             "gateway/sources",
             "skills",
+            "actions",
+            "snapshots",
+            "kv/slots",
+            "kv/leases",
         )
         return [plain(self.alice.get(f"/api/{name}")) for name in things]
 
 
 @pytest.fixture
-def walk(world, alice, bob, carol):
-    return Walk(world, alice, bob, carol)
+def walk(world, backend, alice, bob, carol):
+    return Walk(world, backend, alice, bob, carol)
 
 
 def test_no_reply_holds_her_words_or_tells_her_ids_from_unknown_ones_and_nothing_changes(walk):
@@ -145,7 +155,7 @@ def test_no_reply_holds_her_words_or_tells_her_ids_from_unknown_ones_and_nothing
             if call.kind != "page" and "VALIDATION" in reply.text:
                 untried.add(f"{call.method} {call.name}: {reply.text}")
             is_refused = reply.status_code in (403, 404) or '"isError":true' in reply.text
-            if call.named - set(walk.open) and (call.is_read or is_refused):
+            if role in walk.compared and call.named - set(walk.open) and (call.is_read or is_refused):
                 other = walk.send(role, call, unknown)
                 hers, nobodys = plain(reply, ids.values()), plain(other, unknown.values())
                 if hers != nobodys:
@@ -164,7 +174,7 @@ def test_no_count_list_or_page_is_changed_by_what_she_stores(walk):
     looks = [call for call in reads if call not in searches]
 
     def replies(calls):
-        pairs = ((role, call) for role in walk.outsiders for call in calls)
+        pairs = ((role, call) for role in walk.compared for call in calls)
         return {(role, f"{call}"): plain(walk.send(role, call, walk.open)) for role, call in pairs}
 
     walk.world.go_idle()

@@ -51,6 +51,16 @@ VALUES = {
     "sessionKey": "<transcript>",
     "toolRef": "<source>/add",
     "version": 1,
+    **dict.fromkeys(("title", "condition", "value", "state", "dimension", "path", "sha"), WORD),
+    "namespace": "slots",
+    "key": "Spare",
+    "ttlSeconds": 60,
+    "leaseId": "unknown",
+    "status": "done",
+    "steps": [WORD],
+    "ids": ["<memory>"],
+    "action_id": "<action>",
+    "snapshot_id": "<snapshot>",
     "allowedNetworks": [],
 }
 #: Where a name means something else, or a request needs more than its required fields.
@@ -63,6 +73,7 @@ SPECIAL = {
     "/api/devices": {"id": "<device>"},
     "/sharing/": {"id": "<share>"},
     "/connect/revoke": {"id": "<token>"},
+    "memory_action_update": {"id": "<action>"},
     "/api/skills": skill("spare"),
     "/api/gateway/": {"command": "true"},
 }
@@ -70,6 +81,8 @@ MORE = {
     "/api/history/pieces": ["pieces"],
     "/api/history/catch-up": ["sessions"],
     "/api/memories/{memory_id}": ["content"],
+    **{name: ["ids"] for name in ("/api/memories/batch-forget", "memory_batch_forget")},
+    "memory_governance_delete": ["project"],
     "/api/forget": ["memoryId"],
     "/api/purge": ["text"],
     "/api/jobs/{job_id}/finish": ["error"],

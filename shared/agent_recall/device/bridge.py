@@ -19,7 +19,7 @@ from agent_recall.device.transport import ApiError, Unreachable, caller_headers
 from agent_recall.device.workspace import locate
 from agent_recall.kernel.mcp_server import Request, build_server
 from agent_recall.kernel.scrubbing import scrub, scrub_json
-from agent_recall.kernel.wire import tool_result
+from agent_recall.kernel.wire import GATEWAY_PROFILE, LONGEST_TOOL_CALL, tool_result
 
 _ABOUT_PROJECTS = (
     "Memories go to the current folder's project, so leave `project` out. "
@@ -35,9 +35,9 @@ _READS_MEMORIES = {
     )
 }
 #: Any other name stands for `full`, as it does on the server.
-_NARROW_PROFILES = ("core", "agent", "standard", "gateway")
-#: Another server's tool may take 120 seconds, and the reply that says so has yet to arrive.
-_GATEWAY_SECONDS = 120 + 5
+_NARROW_PROFILES = ("core", "agent", "standard", GATEWAY_PROFILE)
+#: Another server's tool may take that long, and the reply that says so has yet to arrive.
+_GATEWAY_SECONDS = LONGEST_TOOL_CALL + 5
 
 
 def _advice(error: Exception) -> str:
@@ -71,7 +71,7 @@ def _forward(profile: str, name: str, arguments: Mapping[str, Any], here: Caller
     headers = caller_headers(here.client, place.workspace, here.session, checkout)
     if name in _READS_MEMORIES and is_here:
         tracking.refresh(transport, tree, place.project, headers)
-    is_relayed = name == "call_tool" and profile.lower() == "gateway"
+    is_relayed = name == "call_tool" and profile.lower() == GATEWAY_PROFILE
     if is_relayed:
         transport = transport.within(_GATEWAY_SECONDS)
     # Another server may need a password as it is.
@@ -104,7 +104,9 @@ def serve(profile: str, client: str | None) -> None:
                 _advice(error) if error.status == 401 else f"{error.code}: {error}", failed=True
             )
 
-    server = build_server(lambda _: _tools(profile), call, _ABOUT_PROJECTS)
+    server = build_server(
+        lambda _: _tools(profile), call, _ABOUT_PROJECTS, is_gateway=profile.lower() == GATEWAY_PROFILE
+    )
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
