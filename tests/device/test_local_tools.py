@@ -17,6 +17,7 @@ from agent_recall.device.local_tools import DESCRIPTIONS, paths
 from agent_recall.device.local_tools.notes import read_notes
 from agent_recall.device.local_tools.outline import outline
 from agent_recall.kernel.errors import Forbidden
+from agent_recall.kernel.wire import LOCAL_TOOLS
 from agent_recall.server.tools import TOOLS
 from tests.support.device import Device
 from tests.support.mcp_client import call, over_stdio
@@ -503,3 +504,32 @@ def test_secrets_stay_on_the_device_unless_another_servers_tool_needs_them(agent
         gateway.raw("call_tool", {"toolRef": reference, "arguments": nested})
         assert wire.bodies[-1]["arguments"] == {"toolRef": reference, "arguments": sent}
     wire.bodies.clear()
+
+
+def test_the_last_note_goes_on_syncing_with_our_section_after_it(agent):
+    file = agent.folder / "MEMORY.md"
+    file.write_text("## Avoid\nDeploying on Mondays.\n")
+    agent.sync("from")
+    agent.save("The port is 80.")
+    agent.sync("to")
+
+    edited = file.read_text().replace("Mondays", "Fridays")
+    file.write_text(edited.replace("<!-- agent-recall:end", "- Mocks are fine.\n<!-- agent-recall:end"))
+    agent.sync("from")
+
+    own = {content for content, memory in agent.memories().items() if not memory["author"]}
+    assert own == {"Avoid: Deploying on Fridays.", "The port is 80.", "Mocks are fine."}
+
+
+def test_a_local_tool_obeys_its_switch(host, agent):
+    assert set(LOCAL_TOOLS) == NAMES
+    switch = partial(host.client.request, "PATCH", "/api/gateway/sources/agent-recall-memory")
+
+    for name, off, on in (
+        ("enabled", False, True),
+        ("tools", *({"memory_obsidian_export": is_on} for is_on in (False, True))),
+    ):
+        switch({name: off})
+        refusal = agent.call("obsidian_export", dir=str(agent.folder / "switched"))
+        switch({name: on})
+        assert ("switched off" in refusal, (agent.folder / "switched").exists()) == (True, False)

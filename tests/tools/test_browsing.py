@@ -174,6 +174,7 @@ def test_an_export_in_the_format_imports_whole(connect, bob, tools):
             json.dumps(same).replace(".000Z", ".000000Z")
         )
     assert (export["format"], export["memories"][1]["accessCount"]) == ("agent-recall/v1", 3)
+    assert tools.crystallize(sessionId="s1")["memory"]["content"].endswith("\nTool: Bash: make test")
     again = getattr(connect(bob), "import")
     assert [again(memories=export["memories"])["imported"] for _ in range(2)] == [5, 0]
     later = row(6, "Port 82.", project="web", chainId=first["id"], version=3)

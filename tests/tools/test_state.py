@@ -235,3 +235,28 @@ def test_a_chosen_folder_has_its_own_state_which_goes_with_it(alice, tools, isol
     ok(alice.post("/api/forget", json={"project": "vault"}))
 
     assert (ready(isolated), values(isolated.slot_list()), ready(tools)) == ([], {}, ["outside"])
+
+
+@local_only
+def test_what_programs_send_beside_the_usual(world, alice, tools):
+    for reader in ("a", "b", None):
+        tools.signal_send(name="q", data=reader, to=reader)
+    taken, left = (tools.signal_read(name="q", consume=flag)["entry"]["value"] for flag in (True, False))
+    assert [[signal["data"] for signal in signals] for signals in (taken, left)] == [[None], ["a", "b"]]
+
+    action = tools.action_create(title="X")["id"]
+    tools.sentinel_create(name="done", condition=f"action:{action}")
+    assert "wait for each other" in tools.refusal(
+        "action_update", id=action, status="open", dependsOn="sentinel:done"
+    )
+
+    ok(alice.put("/api/kv/routines/odd", json={"value": {"steps": [{"tool": "x"}, 3, None]}}))
+    assert [step["title"] for step in tools.routine_run(name="odd")["actions"]] == [
+        '{"tool": "x"}',
+        "3",
+        "null",
+    ]
+
+    ok(alice.post("/api/kv/logs/brief/append", json={"value": 1, "ttlSeconds": 5}))
+    world.clock.advance(6)
+    assert alice.get("/api/kv/logs/brief").status_code == 404

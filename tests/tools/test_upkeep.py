@@ -76,11 +76,16 @@ def test_consolidating_removes_copies_within_a_project_only(world, alice, tools)
     alice.save("Use tabs.", project="web", expiresAt="2999-01-01")
 
     assert [tools.consolidate(dryRun=True)[name] for name in ("groups", "merged")] == [1, 2]
-    assert len(alice.listed()) == 4
+    assert ([one["content"] for one in tools.consolidate(dryRun=True)["sample"]], len(alice.listed())) == (
+        ["Use tabs."] * 2,
+        4,
+    )
     reply = tools.consolidate()
 
     assert (reply["merged"], reply["semantic"]["skipped"]) == (2, True)
     assert (alice.listed(), alice.listed(tags="style")) == (["use  TABS.", "Use tabs."], ["use  TABS."])
+    alice.save("Use tabs.", project="api", type="lesson")
+    assert tools.consolidate()["merged"] == 0
 
 
 def merging(llm, title, body):

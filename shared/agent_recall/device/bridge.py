@@ -96,6 +96,7 @@ def serve(profile: str, client: str | None) -> None:
                 return _forward(profile, name, arguments, here)
             if not _has_local_tools(profile):
                 return tool_result(_ONLY_IN_FULL, failed=True)
+            here.transport.request("POST", "/api/mcp/tools/admit", {"name": name})
             return local_tools.TOOLS[name].call(arguments, here)
         except (DeviceError, Unreachable) as error:
             return tool_result(_advice(error), failed=True)

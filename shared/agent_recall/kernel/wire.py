@@ -20,6 +20,8 @@ AGENT_TOKEN = "arm_agent_"
 GATEWAY_PROFILE = "gateway"
 #: How the ids of the gateway's built-in sources begin.
 OWN_SOURCES = "agent-recall-"
+#: The stdio bridge runs these itself. Their switches are those of the source of the memory tools.
+LOCAL_TOOLS = ("memory_compress_file", "memory_claude_bridge_sync", "memory_obsidian_export")
 #: The kind of work by which a runner allows STDIO sources.
 TOOLS_KIND = "tools"
 #: In seconds.

@@ -5,7 +5,7 @@ from agent_recall.features.gateway.session_tools import tools as sessions
 from agent_recall.features.gateway.sources import OwnSource
 from agent_recall.features.gateway.tools import tools as index
 from agent_recall.features.skills.tools import get_skill, list_skills
-from agent_recall.kernel.wire import GATEWAY_PROFILE, OWN_SOURCES
+from agent_recall.kernel.wire import GATEWAY_PROFILE, LOCAL_TOOLS, OWN_SOURCES
 from agent_recall.server.tools import TOOLS
 
 _skills = ToolSet()
@@ -17,7 +17,7 @@ _direct = GATEWAY_TOOLS.offered(GATEWAY_PROFILE)
 _memory = {name: tool for name, tool in TOOLS.offered("full").items() if name not in _direct}
 #: Their names have their Chinese in the gateway's `zh.toml`.
 BUILT_IN = [
-    OwnSource(f"{OWN_SOURCES}memory", "Memory tools", _memory),
+    OwnSource(f"{OWN_SOURCES}memory", "Memory tools", _memory, local=LOCAL_TOOLS),
     OwnSource(
         f"{OWN_SOURCES}session-search", "Session search", sessions.offered(GATEWAY_PROFILE), is_direct=True
     ),

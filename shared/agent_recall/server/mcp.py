@@ -61,6 +61,12 @@ async def call_tool(invocation: Invocation, scope: CallerScope, request: Request
     return await run(_run, invocation.name, invocation.arguments, invocation.profile, call)
 
 
+@router.post("/api/mcp/tools/admit", status_code=204)
+def admit_tool(invocation: Invocation, scope: CallerScope, request: Request) -> None:
+    """The bridge asks before it runs a tool of its own. One that is switched off answers 403."""
+    request.app.state.services[GatewayService].admit(scope, invocation.name)
+
+
 def _is_gateway(profile: str | None) -> bool:
     return profile_name(profile) == GATEWAY_PROFILE
 

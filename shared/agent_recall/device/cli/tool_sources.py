@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Annotated, Any
 
 import typer
@@ -89,6 +90,8 @@ def add(
 ) -> None:
     """Add an MCP server, and read its tools. Headers and variables are stored encrypted."""
     client = Client()
+    if len(target) == 1 and re.fullmatch(r"[\w.-]+:\d+(/\S*)?", target[0]):
+        raise home.DeviceError("An address starts with https:// or http://.")
     is_url = len(target) == 1 and "://" in target[0]
     body = (
         {"url": target[0], "cwd": cwd, "device": device} if is_url else _launch(client, target, cwd, device)

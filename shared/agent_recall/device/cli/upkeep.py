@@ -89,6 +89,7 @@ def consolidate(dry_run: DryRun = False, as_json: AsJson = False) -> None:
     """Delete copies of a memory. With a model, also merge those about one thing."""
     reply = _post("/api/memories/consolidate", {"dryRun": dry_run})
     lines, merged = [f"Copies {'to delete' if dry_run else 'deleted'}: {reply['merged']}."], reply["semantic"]
+    lines += (f"  {one['content']}" for one in reply["sample"])
     if not dry_run:
         made = merged["created"] + merged["evolved"]
         lines.append(

@@ -37,6 +37,17 @@ def headings(text: str) -> Iterator[tuple[int, str]]:
     return (_heading(block) for block in blocks(text) if block.type == "heading")
 
 
+def aside(before: str, after: str) -> tuple[str, str]:
+    """What to put around a part so that it stands under no heading, unless it has one to itself."""
+    earlier, later = ([b for b in blocks(text) if b.type != "html_block"] for text in (before, after))
+    if not earlier or earlier[-1].type == "heading":
+        return "", ""
+    above: dict[int, str] = {}
+    for level, title in headings(before) if later and later[0].type != "heading" else ():
+        above = {outer: name for outer, name in above.items() if outer < level} | {level: title}
+    return "\n#\n", "".join(f"\n{'#' * level} {title}\n" for level, title in above.items())
+
+
 def notes(text: str) -> tuple[list[tuple[str, str]], list[str]]:
     """Each note with the headings that it stands under, and the first words of each block that is in none.
 

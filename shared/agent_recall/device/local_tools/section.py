@@ -94,7 +94,10 @@ class MemoryFile:
     def own_text(self) -> str:
         """What the user wrote, in the section too. Each bullet of ours is an empty one with its mark."""
         inside = (f"- <!-- {entry.key} -->\n" if entry.key else entry.source for entry in self.entries)
-        return "".join([self._before, *inside, f"\n{_END} -->\n" if self.has_section else "", self._after])
+        if not self.has_section:
+            return self._before
+        apart, resumed = markdown.aside(self._before, self._after)
+        return "".join([self._before, apart, *inside, f"\n{_END} -->\n", resumed, self._after])
 
     def composed(self) -> str:
         before = self._before

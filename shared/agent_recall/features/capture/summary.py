@@ -80,7 +80,8 @@ def outline(observations: Sequence[Memory], known: Sequence[Memory], withheld: W
     for sentence in _sentences(observations, withheld):
         if not _retells(sentence.text, memories):
             openings.setdefault(messages[sentence.message].id, (sentence.speaker, sentence.text))
-    for call in (memory for memory in observations if memory.is_tool_output):
+    # An imported event does not tell who spoke, so it is trusted as little as a tool.
+    for call in (memory for memory in observations if memory.is_tool_output or memory.hook is None):
         line = call.content.partition("\n")[0]
         if not is_advice(line) and not withheld.covers(line, call.created_at, call.session_id):
             openings[call.id] = ("Tool", line)

@@ -74,7 +74,7 @@ class GatewayService:
 
     def admit(self, scope: Scope, tool: str) -> None:
         """For one of our own tools that is called by its name, in whichever profile."""
-        for own in (own for own in self._sources.own.values() if tool in own.tools):
+        for own in (own for own in self._sources.own.values() if tool in own.tools or tool in own.local):
             _check_switches(self._sources.one(scope, own.id), tool)
 
     def _resolve(self, scope: Scope, tool_ref: str) -> tuple[StoredSource, str]:

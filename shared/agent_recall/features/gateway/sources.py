@@ -44,6 +44,8 @@ class OwnSource:
     tools: Mapping[str, Tool]
     #: The gateway shows these tools itself, so a search leaves them out.
     is_direct: bool = False
+    #: Tools that run on a device, and have only their switches here.
+    local: Sequence[str] = ()
 
     @cached_property
     def catalogue(self) -> list[Described]:
@@ -144,7 +146,8 @@ class SourceService:
     def change(self, scope: Scope, source_id: str, change: SourceChange) -> OneSource:
         scope.require("all")
         source = self.one(scope, source_id)
-        if unknown := change.tools.keys() - {*source.tool_names, *source.disabled_tools}:
+        local = self.own[source.id].local if source.id in self.own else ()
+        if unknown := change.tools.keys() - {*source.tool_names, *source.disabled_tools, *local}:
             raise NotFound(f"{source.name} has no tool {redact(min(unknown))}.")
         if change.timeout_seconds and source.id in self.own:
             raise Invalid("A built-in source has no time limit to set.")

@@ -1,15 +1,18 @@
 """Work that waits for other work, and routines, which start several pieces of it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.state import signals
 from agent_recall.features.state.leases import LEASES, Leases
 from agent_recall.features.state.models import (
+    MOST_STEPS,
     Action,
     ActionChange,
     ActionDraft,
@@ -17,14 +20,13 @@ from agent_recall.features.state.models import (
     NoSteps,
     Run,
     Step,
-    Steps,
     StoredAction,
 )
 from agent_recall.features.state.store import Shelf, entry_of
 from agent_recall.kernel.clock import DAY
 from agent_recall.kernel.errors import Conflict, Invalid, NotFound
 from agent_recall.kernel.ids import new_id
-from agent_recall.kernel.schema import describe
+from agent_recall.kernel.transcripts import headline
 from agent_recall.ports.table import Item, Put, until_settled
 
 ACTIONS, ROUTINES = "actions", "routines"
@@ -37,6 +39,14 @@ def _stored(entry: Entry) -> StoredAction | None:
     with suppress(ValidationError):
         return StoredAction.model_validate(entry.value)
     return None
+
+
+def _step(given: Any) -> str | Step:
+    """Over REST, a step can be any JSON. That is then its title."""
+    with suppress(ValidationError):
+        return Step.model_validate({"title": given} if isinstance(given, str) else given)
+    said = given if isinstance(given, str) and given.strip() else json.dumps(given, ensure_ascii=False)
+    return Step(title=headline(said, 200), detail=said[:3000] if len(said) > 200 else None)
 
 
 def checked_steps(steps: Sequence[str | Step]) -> list[Step]:
@@ -99,13 +109,11 @@ class ActionService:
     def run(self, shelf: Shelf, name: str, project: str | None) -> Run | NoSteps:
         shelf.scope.require("write")
         value = shelf.get(ROUTINES, name).value
-        if not isinstance(value, dict) or not value.get("steps"):
+        if not isinstance(value, dict) or not isinstance(value.get("steps"), list):
             return NoSteps(name=name, value=value)
-        try:
-            steps = checked_steps(TypeAdapter(Steps).validate_python(value["steps"]))
-        except ValidationError as error:
-            problem = describe(error.errors())
-            raise Invalid(f"A step is a text, or an object with a `title`. Step {problem}") from None
+        if len(value["steps"]) > MOST_STEPS:
+            raise Invalid(f"A routine has at most {MOST_STEPS} steps.")
+        steps = checked_steps(list(map(_step, value["steps"])))
         ids, home = [new_id() for _ in steps], self._home(shelf, project)
         actions = {
             action_id: StoredAction(
@@ -124,7 +132,8 @@ class ActionService:
         if unfinished + len(actions) > _MOST_UNFINISHED:
             raise Conflict(f"At most {_MOST_UNFINISHED} actions can be unfinished. Finish or remove some.")
         writes = [shelf.writing(None, ACTIONS, name, action.model_dump()) for name, action in actions.items()]
-        shelf.table.transact(*writes)
+        if writes:
+            shelf.table.transact(*writes)
         return self._shown(shelf, [entry_of(write.item) for write in writes])
 
     def _home(self, shelf: Shelf, project: str | None) -> str | None:
@@ -142,6 +151,7 @@ class ActionService:
         guard = Put.over(shelf.table.get(key), Item(key, expires=shelf.clock.seconds() + DAY))
         self._check_needs(shelf, [need for need in new.depends_on if need not in old.depends_on])
         graph = {entry.key: action.depends_on for entry in shelf.all(ACTIONS) if (action := _stored(entry))}
+        graph |= {f"{_SENTINEL}{name}": [action] for name, action in signals.watched(shelf).items()}
         try:
             TopologicalSorter(graph | {action_id: new.depends_on}).prepare()
         except CycleError as error:

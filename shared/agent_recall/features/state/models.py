@@ -79,10 +79,10 @@ class EntryPaging(Schema):
 
 class Appended(Schema):
     value: Value
+    ttl_seconds: Seconds | None = None
 
 
 class EntryDraft(Appended):
-    ttl_seconds: Seconds | None = None
     if_absent: bool = False
 
 

@@ -51,7 +51,7 @@ def put_entry(
 
 @router.post(f"{_ENTRY}/append")
 def append_to_entry(namespace: Namespace, key: KeyName, more: models.Appended, shelf: Own) -> OneEntry:
-    entry = shelf.append(namespace, key, more.value)
+    entry = shelf.append(namespace, key, more.value, more.ttl_seconds)
     if namespace == signals.SIGNALS:
         signals.notice(shelf, f"signal:{key}")
     return OneEntry(entry=entry)

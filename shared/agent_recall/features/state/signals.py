@@ -27,14 +27,14 @@ def addressed(entry: Entry, to: str | None) -> Entry:
 
 
 def consume(shelf: Shelf, name: str, to: str | None) -> Entry | None:
-    """Each signal is given to one reader only."""
+    """Each signal is given to one reader only. One with no name leaves what is addressed to others."""
     taken: list[Entry] = []
 
     def rest(entry: Entry | None) -> list[Any]:
         if entry is None or not isinstance(entry.value, list):
             raise Conflict("This holds no signals.")
-        taken.append(addressed(entry, to))
-        return [signal for signal in entry.value if not _is_for(signal, to)]
+        taken.append(addressed(entry, to or ""))
+        return [signal for signal in entry.value if not _is_for(signal, to or "")]
 
     if shelf.find(SIGNALS, name) is None:
         return None
@@ -69,6 +69,16 @@ def notice(shelf: Shelf, event: str) -> None:
     for sentinel in list(shelf.all(SENTINELS)):
         if _field(sentinel.value, "condition") == event:
             fire(shelf, sentinel.key, event)
+
+
+def watched(shelf: Shelf) -> dict[str, str]:
+    """By each sentinel that waits for an action, that action's id."""
+    waiting = (
+        (entry.key, str(_field(entry.value, "condition")))
+        for entry in shelf.all(SENTINELS)
+        if not fires(entry)
+    )
+    return {name: event.removeprefix("action:") for name, event in waiting if event.startswith("action:")}
 
 
 def fires(sentinel: Entry) -> list[Any]:

@@ -95,12 +95,15 @@ class Shelf:
             seen, Item(self.key(namespace, key), data, expires=to_seconds(until) if until else None)
         )
 
-    def edit(self, namespace: str, key: str, change: Callable[[Entry | None], Any]) -> Entry:
-        """`change` gives the new value, and may be asked again. The expiry stays."""
+    def edit(
+        self, namespace: str, key: str, change: Callable[[Entry | None], Any], seconds: int | None = None
+    ) -> Entry:
+        """`change` gives the new value, and may be asked again. Without `seconds`, the expiry stays."""
 
         def attempt() -> Entry:
             old = entry_of(seen) if (seen := self.item(namespace, key)) else None
-            write = self.writing(seen, namespace, key, change(old), old.expires_at if old else None)
+            until = self.clock.stamp(seconds) if seconds else old.expires_at if old else None
+            write = self.writing(seen, namespace, key, change(old), until)
             self.table.transact(write)
             return entry_of(write.item)
 
@@ -124,13 +127,13 @@ class Shelf:
         """For a value that has been checked."""
         return self.put(namespace, key, EntryDraft.model_construct(value=value))[0]
 
-    def append(self, namespace: str, key: str, value: Any) -> Entry:
+    def append(self, namespace: str, key: str, value: Any, seconds: int | None = None) -> Entry:
         def extended(old: Entry | None) -> list[Any]:
             if old and not isinstance(old.value, list):
                 raise Conflict("This holds something other than an array. Replace it with one first.")
             return [*(old.value if old else []), value]
 
-        return self.edit(namespace, key, extended)
+        return self.edit(namespace, key, extended, seconds)
 
     def delete(self, namespace: str, key: str) -> bool:
         self.scope.require("write")

@@ -18,7 +18,7 @@ from agent_recall.features.memories.service import normal
 from agent_recall.features.memories.store import Change, Head, MemoryStore
 from agent_recall.features.models.service import ModelService
 from agent_recall.features.projects.service import ProjectService
-from agent_recall.features.upkeep.models import Consolidated, Semantic
+from agent_recall.features.upkeep.models import Consolidated, Semantic, sample_of
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import AppError
 from agent_recall.kernel.ids import new_id
@@ -78,13 +78,16 @@ class Consolidator:
         alike: defaultdict[tuple[object, ...], list[Memory]] = defaultdict(list)
         holding = self._holding(scope, self._projects.in_reach(scope, PERSONAL))
         for memory in holding:
-            alike[memory.project_id, normal(memory.content)].append(memory)
+            alike[memory.project_id, memory.type, normal(memory.content)].append(memory)
         ranked = (sorted(copies, key=_worth, reverse=True) for copies in alike.values())
         groups = [(best, spare) for best, *rest in ranked if (spare := [m for m in rest if not m.is_shared])]
         if is_trial:
-            merged = sum(len(spare) for _, spare in groups)
+            copies = [copy for _, spare in groups for copy in spare]
             return Consolidated(
-                groups=len(groups), merged=merged, semantic=Semantic(skipped=True, reason="dryRun")
+                groups=len(groups),
+                merged=len(copies),
+                sample=sample_of(copies),
+                semantic=Semantic(skipped=True, reason="dryRun"),
             )
         deadline = time.monotonic() + _REMOVING_SECONDS
         pairs = ((best, copy) for best, spare in groups for copy in spare if time.monotonic() < deadline)

@@ -7,12 +7,11 @@ from agent_recall.features.forgetting.service import Forgetter
 from agent_recall.features.memories.models import ListRequest, Memory
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.store import MemoryStore
-from agent_recall.features.upkeep.models import BatchForget, BatchForgotten, Sample
+from agent_recall.features.upkeep.models import BatchForget, BatchForgotten, sample_of
 from agent_recall.kernel.errors import Invalid
 from agent_recall.kernel.scope import Scope
-from agent_recall.kernel.transcripts import headline
 
-_COUNTED, _SAMPLE = 10_000, 10
+_COUNTED = 10_000
 
 
 class Governance:
@@ -30,10 +29,9 @@ class Governance:
         found = self._matching(scope, request, here)
         matched, is_all = found[:_COUNTED], len(found) <= _COUNTED
         if request.dry_run or not matched:
-            sample = [
-                Sample(id=memory.id, content=headline(memory.content, 120)) for memory in matched[:_SAMPLE]
-            ]
-            return BatchForgotten(matched=len(matched), deleted=0, is_complete=is_all, sample=sample)
+            return BatchForgotten(
+                matched=len(matched), deleted=0, is_complete=is_all, sample=sample_of(matched)
+            )
         receipt, deleted = self._forgetter.memories(scope, matched)
         self._audit.record(
             scope, "memory.batch_forget", receiptId=receipt.id, deleted=deleted, reason=request.reason

@@ -1,12 +1,14 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import AliasChoices, ConfigDict, Field
 
 from agent_recall.features.memories.erasing import Receipt
 from agent_recall.features.memories.fields import ProjectName
-from agent_recall.features.memories.models import MemoryFilter, Stats
+from agent_recall.features.memories.models import Memory, MemoryFilter, Stats
 from agent_recall.features.memories.retention import AutoForgotten
 from agent_recall.kernel.schema import Id, Redacted, Schema, Stamp, text
+from agent_recall.kernel.transcripts import headline
 
 Ids = Annotated[list[Id], Field(max_length=500)]
 Reason = Annotated[str, text(500), Redacted]
@@ -45,6 +47,10 @@ class Sample(Schema):
     content: str
 
 
+def sample_of(memories: Sequence[Memory]) -> list[Sample]:
+    return [Sample(id=memory.id, content=headline(memory.content, 120)) for memory in memories[:10]]
+
+
 class BatchForgotten(Schema):
     matched: int
     deleted: int
@@ -69,6 +75,8 @@ class Consolidated(Schema):
     #: Sets of memories with the same words, and the copies that go.
     groups: int
     merged: int
+    #: In a dry run, the first of those copies.
+    sample: list[Sample] = Field(default_factory=list)
     semantic: Semantic
 
 

@@ -17,7 +17,7 @@ from agent_recall.server.wiring import Ports
 
 #: Loading every route is a sixth of a cold start, so what agents wait for loads only its own.
 _WAITED_FOR = {
-    r"/mcp|/api/mcp/tools(/call)?": (MCP,),
+    r"/mcp|/api/mcp/tools(/call|/admit)?": (MCP,),
     r"/api/memories/(recall|smart-search|context)": ("features.recall.routes",),
     r"/api/memories(/tracked)?": ("features.memories.routes",),
     r"/api/history/.*": ("features.history.routes",),
