@@ -1,13 +1,14 @@
-"""The timeline: what the hooks captured of a session, and the summary that was made of it."""
+"""The timeline: what the hooks captured of a session, and the summary and crystal made of it."""
 
 from fastapi import APIRouter, Response
 
 from agent_recall.features.capture.service import CaptureService
-from agent_recall.features.faces.page import Page, SignedIn
+from agent_recall.features.faces.page import Page, SignedIn, link
 from agent_recall.features.faces.parts import Card, Link, Section
 from agent_recall.features.faces.words import msg
 from agent_recall.features.memories.erasing import Eraser
-from agent_recall.features.memories.models import Paging
+from agent_recall.features.memories.models import CRYSTAL, ListRequest, Memory, Paging
+from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.sessions import SessionService
 from agent_recall.kernel import transcripts
 
@@ -33,6 +34,7 @@ def timeline(page: SignedIn) -> Response:
         session=told.session,
         events=[memory for memory in told.memories if memory.origin != "summary"],
         summaries=page[CaptureService].summaries(page.scope, name, clients),
+        crystal=next(iter(_crystals(page, session_id=name, limit=1)), None),
         transcripts={client: transcripts.session_id(client, name) for client in clients if client},
         **_around(page, offset, _EVENTS, told.session.memory_count),
     )
@@ -43,6 +45,25 @@ def _around(page: Page, offset: int, step: int, total: int) -> dict[str, object]
         "before": offset and page.url(offset=max(offset - step, 0) or None),
         "after": offset + step < total and page.url(offset=offset + step),
     }
+
+
+def _crystals(page: Page, **which: object) -> list[Memory]:
+    wanted = {"origin": "summary", "tags": CRYSTAL, "owner": "me", **which}
+    return page[MemoryService].page(page.scope, ListRequest.model_validate(wanted))
+
+
+@router.get("/timeline/crystals")
+def crystals(page: SignedIn) -> Response:
+    offset = page.read(Paging).offset
+    found = _crystals(page, offset=offset, limit=_SESSIONS + 1)
+    around = _around(page, offset, _SESSIONS, offset + len(found))
+    return page.render("capture/crystals.html", crystals=found[:_SESSIONS], **around)
+
+
+@router.post("/timeline/crystals")
+def crystallise(page: SignedIn) -> Response:
+    page[CaptureService].crystallise(page.scope, name := page.get("session"))
+    return page.done(link("/timeline", session=name), msg("The crystal is made, and follows the session."))
 
 
 @router.get("/timeline/forget")

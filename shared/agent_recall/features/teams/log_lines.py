@@ -94,6 +94,11 @@ def _sentence(page: Page, entry: AuditEntry, names: dict[str, str]) -> str:
     if entry.action == "asset.read":
         count = len(_assets(entry))
         return page.words.counted("{actor} read {n} asset.", "{actor} read {n} assets.", count, **values)
+    if entry.action == "memory.batch_forget" and fact("deleted").isdecimal():
+        count = int(fact("deleted"))
+        return page.words.counted(
+            "{actor} forgot {n} memory.", "{actor} forgot {n} memories.", count, **values
+        )
     if entry.action == "member.remove" and fact("userId") == entry.actor_id:
         return page.t("{actor} left {team}.", **values)
     if entry.action == "asset.access" and fact("status") == "archived":

@@ -21,9 +21,12 @@ from agent_recall.features.memories import pages as memories
 from agent_recall.features.models import pages as models
 from agent_recall.features.projects import pages as projects
 from agent_recall.features.recall import pages as recall
+from agent_recall.features.relations import pages as relations
 from agent_recall.features.rerank import pages as rerank
 from agent_recall.features.runners import pages as runners
+from agent_recall.features.state import pages as actions
 from agent_recall.features.teams import pages as teams
+from agent_recall.features.upkeep import pages as upkeep
 from agent_recall.kernel.errors import AppError, NoCaller, Unexpected
 from agent_recall.server.console import assets, public, settings, system, workbench
 from agent_recall.server.console.shell import ConsoleShell
@@ -36,6 +39,8 @@ SECTIONS = (
     memories.section,
     distill.section,
     capture.section,
+    relations.section,
+    actions.section,
     teams.section,
     accounts.section,
     runners.section,
@@ -45,6 +50,7 @@ SECTIONS = (
     distill.tabs,
     projects.section,
     forgetting.section,
+    upkeep.section,
     settings.section,
     system.section,
 )
