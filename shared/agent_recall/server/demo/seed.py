@@ -22,9 +22,12 @@ from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.transfer import TransferService
 from agent_recall.features.recall.context import ContextService
 from agent_recall.features.recall.models import ContextRequest
+from agent_recall.features.records.models import SnapshotDraft
+from agent_recall.features.records.snapshots import Snapshots
 from agent_recall.kernel.clock import DAY, HOUR, Clock
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.scope import Scope, Workspace
+from agent_recall.server.demo.state import seed_state
 from agent_recall.server.demo.team import seed_team
 from agent_recall.server.wiring import Ports
 
@@ -57,6 +60,9 @@ def seed(services: Services) -> None:
         report = QuotaReport.model_validate({"at": clock.stamp(-600), "windows": windows})
         services[UsageService].report_quota(scope, client, report)
     seed_team(services, scope, sample["team"], _PROJECT)
+    seed_state(services, scope, sample["state"], _PROJECT)
+    services[CaptureService].crystallise(scope, "retry-jitter")
+    services[Snapshots].create(scope, SnapshotDraft(note="Before the spring clean"))
     services[Indexer].catch_up(scope)
     for prompt in sample["prompts"]:
         asked = ContextRequest(query=prompt, project=_PROJECT)
