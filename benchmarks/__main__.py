@@ -11,6 +11,7 @@ PARTS = {
     "speed": "history_speed DATA --synthetic",
     "scale": "history_speed DATA --synthetic --messages 1000000",
     "pages": "pages DATA",
+    "graph": "graph",
     "large": "large",
     "memories": "speed",
     "teams": "teams",

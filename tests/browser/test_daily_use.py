@@ -112,10 +112,10 @@ def test_the_workbench_is_arranged_and_leads_to_a_day(device, visit, page):
 
 def test_theme_language_and_shortcuts_are_chosen(visit, page):
     visit("/settings/shortcuts")
-    page.get_by_label("History").fill("g")
+    page.get_by_label("History").fill("y")
     with page.expect_navigation():
         page.get_by_role("button", name="Save").click()
-    page.keyboard.press("g")
+    page.keyboard.press("y")
     expect(page).to_have_url(re.compile("/history$"))
 
     visit("/settings")

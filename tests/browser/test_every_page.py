@@ -44,6 +44,7 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
         ("/memories?owner=me", ".title", "a.danger"),
         ("/inbox", ".title", "a.danger"),
         ("/timeline", ".title", "a.danger"),
+        ("/actions?status=waiting", ".title"),
     ):
         page.goto(demo + start)
         for step in steps:
@@ -57,6 +58,12 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
         *(home + tab for tab in ("", "/agents", "/assets", "/prompts", "/log", "/settings")),
         *(f"{home}/agents/Scout{tab}" for tab in ("", "/chat", "/inbox")),
         *("/sharing/feed", "/sharing/log", "/admin/teams", "/admin/log", "/sharing/sent"),
+        *(f"/actions/{tab}" for tab in ("leases", "signals", "sentinels", "checkpoints", "routines")),
+        *(
+            "/timeline/crystals",
+            "/settings/governance/delete?tags=database",
+            "/settings/governance/snapshots",
+        ),
     )
     for address in tabs[size == PHONE :: 2]:  # They are built of the same parts, so each look takes half.
         page.goto(demo + address)

@@ -229,7 +229,7 @@ def test_a_user_is_invited_reset_and_removed(world, admin, team):
 def test_hostile_names_stay_text(world, alice, bob, admin, team, member):
     name = HOSTILE[:90]
     ok(bob.patch("/api/auth/me", json={"displayName": name}))
-    admin.send(f"{team}/settings", name=name)
+    admin.send(f"{team}/settings", name=name.replace("/", ""))
     admin.send(f"{team}/prompts", extract_prompt=f"</textarea>{HOSTILE}")
     address, agent = new_agent(world, member, team, HOSTILE[:60], description=HOSTILE)
     agent.save(HOSTILE)

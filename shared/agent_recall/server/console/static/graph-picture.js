@@ -4,6 +4,7 @@
 class Picture {
   // The lines of a hub with more neighbours would hide all else. They are drawn when it or a neighbour is chosen.
   static CROWD = 150;
+  static CROWD_OF_A_TYPE = 20;
   static LABELS = 60;
 
   // `shapes` has each kind's mark in the legend. `nodes` come with the most connected first.
@@ -29,7 +30,7 @@ class Picture {
     [canvas.width, canvas.height] = [this.width * devicePixelRatio, this.height * devicePixelRatio];
     const { color, backgroundColor, borderTopColor, fontFamily } = getComputedStyle(canvas);
     this.look = { ink: color, ground: backgroundColor, line: borderTopColor, font: `12px ${fontFamily}` };
-    this.marks = new Map([...this.shapes].map(([kind, shape]) => [kind, { colour: getComputedStyle(shape).color, path: new Path2D(shape.firstElementChild.getAttribute("d")) }]));
+    this.marks = new Map([...this.shapes].map(([kind, shape]) => [kind, { stamps: [], colour: getComputedStyle(shape).color, path: new Path2D(shape.firstElementChild.getAttribute("d")) }]));
     if (this.follows) this.fit();
     this.redraw();
   }
@@ -96,7 +97,7 @@ class Picture {
     const bright = lit ? inside.filter((node) => lit.has(node)) : inside;
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.clearRect(0, 0, this.width, this.height);
-    const isUsual = ([from, to]) => (from.isInside || to.isInside) && to.near.length <= Picture.CROWD;
+    const isUsual = ([from, to]) => (from.isInside || to.isInside) && to.near.length <= (to.kind === "type" ? Picture.CROWD_OF_A_TYPE : Picture.CROWD);
     this.drawLines(this.edges.filter(isUsual), this.look.line, lit ? 0.2 : this.edges.length > 1500 ? 0.5 : 0.9);
     if (lit) this.drawNodes(inside.filter((node) => !lit.has(node)), 0.18);
     if (chosen) this.drawLines(this.edges.filter((edge) => edge.includes(chosen)), this.look.ink, lit.size > Picture.CROWD ? 0.12 : 0.55);
@@ -120,27 +121,37 @@ class Picture {
     pen.stroke();
   }
 
+  // Copying a bitmap to whole pixels is several times as fast as filling an outline.
+  stamp(node) {
+    const { colour, path, stamps } = this.marks.get(node.kind);
+    const size = Math.round(this.radius(node) * devicePixelRatio * 2);
+    if (!stamps[size]) {
+      const side = Math.ceil(size * 1.2) + 2;
+      const pen = new OffscreenCanvas(side, side).getContext("2d");
+      pen.setTransform(size / 2, 0, 0, size / 2, side / 2, side / 2);
+      Object.assign(pen, { fillStyle: colour }).fill(path);
+      stamps[size] = pen.canvas.transferToImageBitmap();
+    }
+    return stamps[size];
+  }
+
   drawNodes(nodes, globalAlpha) {
     const [pen, ratio] = [Object.assign(this.pen, { globalAlpha }), devicePixelRatio];
-    for (const [kind, { colour, path }] of this.marks) {
-      pen.fillStyle = colour;
-      for (const node of nodes) {
-        if (node.kind !== kind) continue;
-        const size = this.radius(node) * ratio;
-        pen.setTransform(size, 0, 0, size, node.left * ratio, node.top * ratio);
-        pen.fill(path);
-      }
+    pen.resetTransform();
+    for (const node of nodes.toReversed()) {
+      const stamp = this.stamp(node);
+      pen.drawImage(stamp, Math.round(node.left * ratio - stamp.width / 2), Math.round(node.top * ratio - stamp.width / 2));
     }
-    pen.setTransform(ratio, 0, 0, ratio, 0, 0);
+    pen.scale(ratio, ratio);
   }
 
   // As many as fit without touching. Among few nodes, a label keeps clear of those too.
   drawLabels(nodes, obstacles) {
     const { ink, ground, font } = this.look;
-    const pen = Object.assign(this.pen, { font, fillStyle: ink, strokeStyle: ground, lineWidth: 3, lineJoin: "round", textBaseline: "middle" });
+    const pen = Object.assign(this.pen, { font, textBaseline: "middle" });
     const isSparse = obstacles.length <= 300;
     const taken = isSparse ? obstacles.map((node) => ({ left: node.left - 3, right: node.left + 3, top: node.top, reach: 10 })) : [];
-    let room = isSparse ? Picture.LABELS : Picture.LABELS / 2;
+    let room = isSparse ? Picture.LABELS : Picture.LABELS / 3;
     for (const node of new Set(nodes)) {
       if (!isSparse && node.kind === "memory" && node !== this.chosen) continue;
       const letters = [...node.name];
@@ -153,8 +164,8 @@ class Picture {
       const box = places.find(isFree) ?? (node === this.chosen ? places[0] : null);
       if (!box) continue;
       taken.push(box);
-      pen.strokeText(node.label, box.left, box.top);
-      pen.fillText(node.label, box.left, box.top);
+      Object.assign(pen, { fillStyle: ground, globalAlpha: 0.85 }).fillRect(box.left - 2, box.top - 8, width + 4, 15);
+      Object.assign(pen, { fillStyle: ink, globalAlpha: 1 }).fillText(node.label, box.left, box.top);
       if (!--room) break;
     }
   }

@@ -46,7 +46,7 @@
     canvas.ariaBusy = "true";
     worker.postMessage({
       library: root.dataset.library,
-      nodes: shown.map(({ x, y, near }) => ({ x, y, degree: near.length })),
+      nodes: shown.map(({ x, y, kind, near }) => ({ x, y, kind, degree: near.length })),
       links: lines.map(([from, to]) => ({ source: places.get(from), target: places.get(to) })),
     });
     worker.onmessage = ({ data: { places, isSettled } }) => {
