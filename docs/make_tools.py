@@ -27,7 +27,9 @@ def _table(title: str, tools: Iterable[Mapping[str, Any]], profiles: str | None 
             _argument(key, inner, is_required=key in schema.get("required", ()))
             for key, inner in schema.get("properties", {}).items()
         )
-        within = profiles or ", ".join(profile for profile in (*_NARROW, "full") if name in TOOLS.offered(profile))
+        within = profiles or ", ".join(
+            profile for profile in (*_NARROW, "full") if name in TOOLS.offered(profile)
+        )
         yield f"| `{name}` | {within} | {', '.join(arguments)} | {tool['description']} |"
 
 

@@ -30,6 +30,12 @@ PARAMETERS = (
 )
 TEAM_PAGES = ("/teams", "/assets", "/sharing", "/admin")
 TEAM_PARAMETERS = ("cursor", "offset", "kind", "team", "team_id", "id", "name", "email")
+OWN_PARAMETERS = {
+    TEAM_PAGES: TEAM_PARAMETERS,
+    ("/actions",): ("cursor", "offset", "folder", "project", "id", "name"),
+    ("/graph",): ("q", "limit", "project", "node", "hide", "memory"),
+    ("/settings/governance",): ("project", "type", "tags", "before", "days", "id"),
+}
 
 
 def routes(method):
@@ -160,7 +166,7 @@ def test_no_odd_value_fails_a_page(world, alice, visitor):
         for path in sorted(routes(method), key=lambda path: "delete" in path or "remove" in path):
             address = path.replace("{team_id}", team["id"]).replace("{agent_id}", "Scout")
             address = filled(address, session["id"] if path.startswith("/history") else memory["id"])
-            names = TEAM_PARAMETERS if path.startswith(TEAM_PAGES) else PARAMETERS
+            names = next((own for start, own in OWN_PARAMETERS.items() if path.startswith(start)), PARAMETERS)
             for name in names if method == "GET" else chance.sample(names, 4):
                 fields = {name: chance.choice(ODD)} | chance.choice([{}, {"q": "fact"}])
                 reply = (

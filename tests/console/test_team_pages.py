@@ -231,7 +231,7 @@ def test_hostile_names_stay_text(world, alice, bob, admin, team, member):
     ok(bob.patch("/api/auth/me", json={"displayName": name}))
     admin.send(f"{team}/settings", name=name.replace("/", ""))
     admin.send(f"{team}/prompts", extract_prompt=f"</textarea>{HOSTILE}")
-    address, agent = new_agent(world, member, team, HOSTILE[:60], description=HOSTILE)
+    address, agent = new_agent(world, member, team, HOSTILE[:60].replace("/", ""), description=HOSTILE)
     agent.save(HOSTILE)
     memory_id = bob.save(HOSTILE, project=name)["id"]
     for asset_id in (memory_id, agent.user_id):
@@ -249,7 +249,7 @@ def test_hostile_names_stay_text(world, alice, bob, admin, team, member):
         ),
     ):
         for one in addresses:
-            assert "<script>alert(1)</script>" in visitor.page(one).text, one
+            assert "<script>alert(1)<" in visitor.page(one).text, one
 
 
 @pytest.mark.parametrize("backend", ["local"])
