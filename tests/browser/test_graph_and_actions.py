@@ -8,7 +8,8 @@ from tests.support.console import HOSTILE
 TAG = """canvas => {
   const wanted = getComputedStyle(document.querySelector(".tag-node")).color;
   const {data, width} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  const spots = d3.range(0, data.length, 4).filter(at => `rgb(${data.slice(at, at + 3).join(", ")})` === wanted);
+  const isTag = at => data[at + 3] && `rgb(${data.slice(at, at + 3).join(", ")})` === wanted;
+  const spots = d3.range(0, data.length, 4).filter(isTag);
   return {x: d3.mean(spots, at => at / 4 % width), y: d3.mean(spots, at => at / 4 / width)};
 }"""
 

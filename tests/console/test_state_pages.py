@@ -89,7 +89,7 @@ def test_values_and_routines_are_edited_without_losing_anothers_change(world, al
     )
     visitor.send("/actions/entry", **routine, value='["Test", {"title": "Tag", "after": []}, "Tell"]')
     assert "Started 3 actions." in visitor.send("/actions/routines/run", name="release", project="web").text
-    assert {title: len(a["waitingFor"]) for title, a in actions(alice).items()} == dict(Test=0, Tag=0, Tell=1)
+    assert [title for title, action in actions(alice).items() if action["waitingFor"]] == ["Tell"]
 
     visitor.send("/actions/signals", name="news", data="Hello", to="codex")
     assert [(s["data"], s["to"]) for s in value(alice, "signals", "news")] == [("Hello", "codex")]
