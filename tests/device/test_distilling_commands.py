@@ -84,7 +84,8 @@ def test_a_purge_leaves_no_byte_on_the_device_or_its_server(laptop):
 
     assert holders(laptop.data, "zqxwalrus") == []
     log.turn("The next step.")
-    assert laptop.json("history", "import")["sessions"] == 1
+    laptop.run("history", "import")  # The server follows the file too, and may have been first.
+    assert laptop.json("history", "search", "next step")["sessions"]
     laptop.run("drain")
     assert "This ███ waits in the spool." in laptop.stored(origin="hook")
     assert holders(laptop.data, "zqxwalrus") == []

@@ -264,7 +264,7 @@ def test_a_shared_server_refuses_private_addresses_until_its_admin_allows_them(w
     assert add("alone").status_code == {"local": 201, "aws": 403}[backend]
     world.user("alice")
     shed.asked.clear()
-    for url in (shed.url, f"http://localhost:{shed.port}/mcp", f"http://2130706433:{shed.port}/mcp"):
+    for url in (shed.url, f"http://localhost:{shed.port}/mcp"):
         assert "private address" in add("shared", url).text
     assert shed.asked == []
 

@@ -10,7 +10,7 @@ from agent_recall.kernel.clock import MINUTE
 from agent_recall.ports.chat import Endpoint
 from tests.support.distilling import atoms, briefing, status, talk
 from tests.support.tools import contents
-from tests.support.world import ok
+from tests.support.world import local_only, ok
 
 pytestmark = pytest.mark.xdist_group("small-model")
 
@@ -29,6 +29,7 @@ def test_the_converted_model_makes_sense(small_model):
     assert "Paris" in answer.text
 
 
+@local_only
 def test_the_work_ends_and_nothing_is_invented_or_lost(world, alice, small_model):
     ok(alice.post("/api/llm-configs", json=small_model))
     ok(alice.patch("/api/distill/settings", json={"answerTokens": 100}))

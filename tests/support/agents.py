@@ -53,6 +53,8 @@ class Agents:
             return dict.fromkeys(_CLAUDE_QUIET, "1") | {
                 "ANTHROPIC_BASE_URL": url,
                 "ANTHROPIC_API_KEY": "dummy",
+                # On a busy machine it would begin its turn before our bridge has started.
+                "MCP_CONNECT_TIMEOUT_MS": "30000",
             }
         if agent == "opencode":
             options = {"baseURL": f"{url}/v1", "apiKey": "dummy"}

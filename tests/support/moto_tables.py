@@ -1,4 +1,8 @@
-"""moto copies the whole table for each write of a transaction, to roll back. Here the copies share items."""
+"""Spares moto work that grows with the table.
+
+It copies the table for each write of a transaction, to roll back: here the copies share items. It sorts the
+table for each query: here it is given only the items of the partition that is asked for.
+"""
 
 import copy
 from collections import defaultdict
@@ -13,9 +17,24 @@ def _snapshot(table, _):
     return twin
 
 
+def _within(table, conditions):
+    ((name, wanted),) = conditions
+    twin = copy.copy(table)
+    if name == table.hash_key_attr:
+        twin.items = {wanted: table.items.get(wanted, {})}
+    else:
+        items = (item for partition in table.items.values() for item in partition.values())
+        found = (item for item in items if name in item.attrs and item.attrs[name].value == wanted.value)
+        twin.items = {wanted: dict(enumerate(found))}
+    return twin
+
+
 @pytest.fixture(scope="session", autouse=True)
-def quick_transactions():
-    update = DynamoDBBackend.update_item
+def quick_tables():
+    update, query = DynamoDBBackend.update_item, Table.query
+
+    def query_a_partition(table, *arguments, **options):
+        return query(_within(table, options["hash_key_conditions"]), *arguments, **options)
 
     def update_a_copy(backend, table_name, key, *arguments, **options):
         """The one write that changes an item in place."""
@@ -28,4 +47,5 @@ def quick_transactions():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Table, "__deepcopy__", _snapshot, raising=False)
         patch.setattr(DynamoDBBackend, "update_item", update_a_copy)
+        patch.setattr(Table, "query", query_a_partition)
         yield

@@ -74,6 +74,8 @@ SPECIAL = {
     "/sharing/": {"id": "<share>"},
     "/connect/revoke": {"id": "<token>"},
     "memory_action_update": {"id": "<action>"},
+    "/actions/": {"id": "<action>"},
+    "/settings/governance/snapshots": {"id": "<snapshot>"},
     "/api/skills": skill("spare"),
     "/api/gateway/": {"command": "true"},
 }
@@ -83,6 +85,9 @@ MORE = {
     "/api/memories/{memory_id}": ["content"],
     **{name: ["ids"] for name in ("/api/memories/batch-forget", "memory_batch_forget")},
     "memory_governance_delete": ["project"],
+    **{f"/actions/entry{more}": ["namespace", "name"] for more in ("", "/remove")},
+    **{f"/graph/{part}": ["memory"] for part in ("related", "sources")},
+    "/actions/edit": ["id"],
     "/api/forget": ["memoryId"],
     "/api/purge": ["text"],
     "/api/jobs/{job_id}/finish": ["error"],

@@ -41,6 +41,7 @@ def test_deleting_many_takes_only_what_matches_and_has_a_dry_run(world, alice, b
     assert (alice.listed(), alice.recall("old note")) == (["A worse bug.", "New."], [])
     logged = next(entry for entry in tools.audit()["entries"] if entry["action"] == "memory.batch_forget")
     assert logged["detail"]["reason"] == "Past retention"
+    assert "memory.delete" not in str(tools.audit())
     assert counts(tools.batch_forget(ids=[bug["id"], edited["id"], theirs["id"]], tags=["x"])) == (1, 1)
     assert counts(ok(alice.post("/api/memories/batch-forget", json={"filter": {"type": "fact"}}))) == (1, 1)
     assert (alice.get(f"/api/memories/{new['id']}").status_code, bob.listed()) == (404, ["Bob's."])

@@ -30,6 +30,8 @@ class Tally:
     chains: list[str] = field(default_factory=list)
     transcripts: list[str] = field(default_factory=list)
     is_trial: bool = False
+    #: Whoever asked for it writes the line of the audit log.
+    is_logged: bool = False
     #: What was removed of what each team could read.
     of_teams: dict[str, list[str]] = field(default_factory=dict)
 
@@ -104,7 +106,7 @@ class Receipts:
         receipt = tally.receipt
         for team_id, chains in tally.of_teams.items():
             self._audit.record(scope, "asset.delete", team_id, assetIds=chains[:_CHECKED], teamId=team_id)
-        if receipt.is_complete:
+        if receipt.is_complete and not tally.is_logged:
             action = "memory.purge" if receipt.kind == "purge" else f"{receipt.kind}.delete"
             self._audit.record(scope, action, receiptId=receipt.id, assetIds=tally.chains[:10])
 

@@ -87,10 +87,13 @@ class Forgetter(Eraser):
         scope.require("write")
         return self.memories(scope, [self._memories.latest(scope, memory_id)])[0]
 
-    def memories(self, scope: Scope, memories: Sequence[Memory]) -> tuple[Receipt, int]:
+    def memories(
+        self, scope: Scope, memories: Sequence[Memory], *, is_logged: bool = False
+    ) -> tuple[Receipt, int]:
         """Of the caller's own, as many as a request has time for. With how many that was."""
         scope.require("write")
         tally, deadline, done = self._receipts.begin("memory"), time.monotonic() + SECONDS_A_REQUEST, 0
+        tally.is_logged = is_logged
         while done < len(memories) and time.monotonic() < deadline:
             self._forget(scope, some := memories[done : done + _AT_ONCE], tally)
             done += len(some)

@@ -32,7 +32,7 @@ class Governance:
             return BatchForgotten(
                 matched=len(matched), deleted=0, is_complete=is_all, sample=sample_of(matched)
             )
-        receipt, deleted = self._forgetter.memories(scope, matched)
+        receipt, deleted = self._forgetter.memories(scope, matched, is_logged=True)
         self._audit.record(
             scope, "memory.batch_forget", receiptId=receipt.id, deleted=deleted, reason=request.reason
         )
