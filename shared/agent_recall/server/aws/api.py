@@ -15,7 +15,7 @@ from agent_recall.server.aws.deployment import Deployment
 from agent_recall.server.aws.edge import Event, refusal
 from agent_recall.server.wiring import Ports
 
-#: Loading every route is a sixth of a cold start, so what agents wait for loads only its own.
+#: Loading every route lengthens a cold start, so what agents wait for loads only its own.
 _WAITED_FOR = {
     r"/mcp|/api/mcp/tools(/call|/admit)?": (MCP,),
     r"/api/memories/(recall|smart-search|context)": ("features.recall.routes",),
