@@ -10,8 +10,9 @@ INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint constra
 run: .venv/.run
 	@$(BIN)/agent-recall serve $(ARGS)
 
+# Many tests wait for another program, so three workers keep two cores busy.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check

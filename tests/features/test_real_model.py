@@ -15,9 +15,12 @@ from tests.support.world import local_only, ok
 pytestmark = pytest.mark.xdist_group("small-model")
 
 SESSIONS = {
-    "first": [("user", "We use npm."), ("agent", "Understood.")],
-    "second": [("user", "After the outage the orders ended up living in the ledger schema.")],
-    "third": [("user", "We moved to pnpm.")],
+    "first": [
+        ("user", "We use npm."),
+        ("agent", "Understood."),
+        ("user", "After the outage the orders ended up living in the ledger schema."),
+    ],
+    "second": [("user", "We moved to pnpm.")],
 }
 
 

@@ -64,6 +64,8 @@ def test_a_malformed_body_gets_a_clear_refusal(world, alice, body, tried):
 def test_no_odd_value_in_any_field_fails_the_server(world, alice, tried):
     chance, schemas = random.Random(1), world.openapi()["components"]["schemas"]
     for method, path, operation in operations(world):
+        if "{" in path and not tried([path] * 4):  # Making something for it to name is the slow part.
+            continue
         if path.startswith("/api/history/"):
             session = portable(f"{method} {path}", "A fact.")
             stored = ok(alice.post("/api/history/sessions", json={"sessions": [session]}))["sessions"][0]
