@@ -10,6 +10,7 @@ from agent_recall.features.faces.tools import Reply, ToolCall, ToolSet
 from agent_recall.features.gateway import refs
 from agent_recall.features.gateway.service import GatewayService, Offer
 from agent_recall.kernel.schema import Schema, text
+from agent_recall.kernel.transcripts import headline
 
 tools = ToolSet()
 
@@ -67,18 +68,13 @@ def _lead(offer: Offer, description: str) -> ToolLead:
     )
 
 
-def _shortened(description: str) -> str:
-    line = " ".join(description.split())
-    return line if len(line) <= _SHORT else f"{line[: _SHORT - 1]}…"
-
-
 @tools.add("gateway", "reads")
 def search_tools(asked: ToolQuery, call: ToolCall) -> ToolLeads:
     """Find tools of the user's other MCP servers, and the memory tools, by keywords or by source. With
     neither it lists all. Look here before you conclude that you have no tool for something."""
     offers = call.services[GatewayService].search(call.scope, asked.source_id, asked.query)
     end = (start := int(asked.cursor or 0)) + asked.limit
-    items = [_lead(offer, _shortened(offer.tool.description)) for offer in offers[start:end]]
+    items = [_lead(offer, headline(offer.tool.description, _SHORT)) for offer in offers[start:end]]
     return ToolLeads(items=items, next_cursor=str(end) if offers[end:] else None)
 
 

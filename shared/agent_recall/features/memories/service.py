@@ -334,7 +334,7 @@ class MemoryService:
 
     def _stats_of(self, owner: str, project_ids: list[str]) -> Stats:
         """The counters are of all projects, so an isolated one is counted out."""
-        found = list(self._store.newest(owner, ("memory", "observation"), project_ids)) if project_ids else []
+        found = list(self._store.newest(owner, ("memory", "observation"), project_ids))
         now, week = self._clock.stamp(), self._clock.stamp(-6 * DAY)[:10]
         return Stats(
             total=len(found),

@@ -122,7 +122,7 @@ class MemoryStore:
         return Change(head, head.memory.model_copy(update={"updated_at": self._clock.stamp(), **fields}))
 
     def newest(self, owner: str, kinds: Iterable[str], project_ids: Sequence[str] | None) -> Iterator[Memory]:
-        """Of these projects, or of all."""
+        """Of these projects, or with None of all."""
         lists = [
             self._table.query(
                 rows.list_partition(owner, kind, project_id),
@@ -130,7 +130,7 @@ class MemoryStore:
                 descending=True,
             )
             for kind in kinds
-            for project_id in project_ids or [""]
+            for project_id in ([""] if project_ids is None else project_ids)
         ]
         return map(self._codec.memory, merge(*lists, key=_order, reverse=True))
 

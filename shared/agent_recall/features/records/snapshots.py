@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
-import zstandard
-
 from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.memories.models import Export, ImportRequest, Memory
 from agent_recall.features.memories.rows import PERSONAL
@@ -19,6 +17,7 @@ from agent_recall.features.records.models import Restore, Restored, Snapshot, Sn
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import Conflict, NotFound, TooLarge
 from agent_recall.kernel.ids import digest, new_id
+from agent_recall.kernel.packing import pack, unpack
 from agent_recall.kernel.purging import Needle
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.blobs import Blobs
@@ -62,7 +61,7 @@ class Snapshots:
         owner, reach = scope.user_id, self._projects.in_reach(scope, PERSONAL)
         if len(self.all(scope)) >= _MOST:
             raise Conflict(f"At most {_MOST} snapshots are kept. Remove one: agent-recall snapshot delete ID")
-        listed = self._store.newest(owner, ["memory"], reach) if reach != [] else iter(())
+        listed = self._store.newest(owner, ["memory"], reach)
         if len(memories := list(islice(listed, _MOST_MEMORIES + 1))) > _MOST_MEMORIES:
             raise TooLarge(
                 f"A snapshot takes {_MOST_MEMORIES} memories. Use instead: agent-recall export FILE"
@@ -168,7 +167,7 @@ class Snapshots:
 
     def _page(self, owner: str, item: Item, number: int) -> Export | None:
         packed = self._blobs.get(_blob(owner, item.data["id"], number, item.data["sides"][number]))
-        return Export.model_validate_json(zstandard.decompress(packed)) if packed else None
+        return Export.model_validate_json(unpack(packed)) if packed else None
 
     def _items(self, owner: str) -> list[Item]:
         return list(self._table.query(_key(owner, "").pk))
@@ -184,4 +183,4 @@ class Snapshots:
 
 
 def _packed(page: Export) -> bytes:
-    return zstandard.compress(page.model_dump_json().encode())
+    return pack(page.model_dump_json().encode())

@@ -102,7 +102,7 @@ class Consolidator:
 
     def _holding(self, scope: Scope, reach: Sequence[str] | None) -> list[Memory]:
         """Newest first, and under the id that each one's project has now."""
-        listed = self._store.newest(scope.user_id, ["memory"], reach) if reach != [] else iter(())
+        listed = self._store.newest(scope.user_id, ["memory"], reach)
         now = self._clock.stamp()
         found = [m for m in islice(listed, _SCANNED) if m.origin != "summary" and m.holds(now)]
         homes = self._projects.by_ids(scope, {memory.project_id for memory in found if memory.project_id})
