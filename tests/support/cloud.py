@@ -81,10 +81,11 @@ class Cloud(ExitStack):
         self.invoke(self._name_of(target["Arn"]), json.loads(target["Input"]))
 
     def breaches(self):
-        denied = {call for call in self.calls if not self.template.allows(*call)}
+        """Of copies, as a function's threads may still be at work."""
+        denied = {call for call in self.calls.copy() if not self.template.allows(*call)}
         unset = {
             (name, key)
-            for name, key in self.variables_read
+            for name, key in self.variables_read.copy()
             if key not in self.template.function(name)["Environment"]["Variables"]
         }
         return denied | unset
