@@ -129,7 +129,7 @@ def test_serve_has_a_runner_whose_token_lasts_until_logout(device):
     device.serve()
     eventually(lambda: is_online(device.client, "laptop"))
     kinds = device.json("device", "list")["devices"][0]["kinds"]
-    assert kinds == ["import", "migrate", "restore", "resume", "settings", "tools"]
+    assert kinds == ["import", "migrate", "model", "providers", "restore", "resume", "settings", "tools"]
     assert token() == first
 
     url = device.settings["url"]

@@ -24,6 +24,10 @@ OWN_SOURCES = "agent-recall-"
 LOCAL_TOOLS = ("memory_compress_file", "memory_claude_bridge_sync", "memory_obsidian_export")
 #: The kind of work by which a runner allows STDIO sources.
 TOOLS_KIND = "tools"
+#: Those by which it lets the server ask a local agent, and change an agent's provider.
+MODEL_KIND, PROVIDERS_KIND = "model", "providers"
+#: As a local agent's model: whichever it is set to use.
+OWN_MODEL = "default"
 #: In seconds.
 LONGEST_TOOL_CALL = 120
 #: Bytes of JSON, which leave room in a request's 2 MB.

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from agent_recall.kernel.errors import AppError, Unavailable
+from agent_recall.kernel.scope import Scope
 
 Provider = Literal["anthropic", "openai", "deepseek", "zhipu", "dashscope", "bedrock", "compatible"]
+LocalAgent = Literal["claude-code", "codex"]
 #: Its group is the region.
 BEDROCK_URL = r"https://bedrock-runtime\.([a-z0-9-]+)\.amazonaws\.com"
 
@@ -62,3 +64,15 @@ class Endpoint:
 
 
 Connect = Callable[[Endpoint], ChatModel]
+
+
+class LocalAgents(ABC):
+    """Agents on a user's devices, which answer with their own sign-in."""
+
+    @abstractmethod
+    def device(self, scope: Scope, given: str | None) -> tuple[str, str]:
+        """The id and name of the device that is given by either, or else of the user's only one."""
+
+    @abstractmethod
+    def connect(self, user_id: str, device_id: str, client: str, model: str) -> ChatModel:
+        """Raises Unavailable or Misconfigured if the device would not take a question now."""

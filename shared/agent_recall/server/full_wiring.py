@@ -48,6 +48,7 @@ from agent_recall.features.memories.sessions import SessionService
 from agent_recall.features.memories.shared import SharedMemories
 from agent_recall.features.memories.stamping import Stamper
 from agent_recall.features.memories.store import MemoryStore
+from agent_recall.features.models.sealing import Sealer
 from agent_recall.features.models.service import ModelService
 from agent_recall.features.moving.parts import all_parts
 from agent_recall.features.moving.service import MovingService
@@ -59,6 +60,7 @@ from agent_recall.features.recall.search import MemorySearch, QuickSearch
 from agent_recall.features.recall.service import RecallService
 from agent_recall.features.records.snapshots import Snapshots
 from agent_recall.features.rerank.service import RerankService
+from agent_recall.features.runners.chat import RunnerAgents
 from agent_recall.features.runners.service import RunnerService
 from agent_recall.features.teams.agents import AgentService
 from agent_recall.features.teams.assets import AssetService
@@ -101,10 +103,13 @@ def _rerank_api(endpoint: Endpoint) -> Reranker:
 
 def _add_models(services: Services) -> None:
     ports = services[Ports]
-    models = ModelService(ports.table, services[AccountService], connect, ports.key_secret, ports.clock)
+    runners = RunnerService(ports.table, services[TokenService], Sealer(ports.key_secret), ports.clock)
+    models = ModelService(
+        ports.table, services[AccountService], connect, RunnerAgents(runners), ports.key_secret, ports.clock
+    )
     reranking = RerankService(ports.table, models, ports.cross_encoder, _rerank_api, ports.key_secret)
     recall = RecallService(services[MemorySearch], services[MemoryService], services[RecallLogger], reranking)
-    for service in (models, reranking, recall):
+    for service in (runners, models, reranking, recall):
         services.add(service)
 
 
@@ -121,19 +126,17 @@ def _add_history(services: Services) -> None:
     selector, usage = Selector(table, store, projects, clock), UsageService(table, projects, clock)
     history = HistoryService(table, store, selector, projects, clock)
     search = HistorySearch(store, selector, services[Retriever], history, services[RerankService], clock)
-    runners = RunnerService(table, services[TokenService], clock)
     projects.holders.append(history.holds_project)
     for service in (
         history,
         search,
         usage,
-        runners,
         Digests(table),
         Recent(table, clock),
         Intake(table, ports.blobs, store, projects, usage, clock, partial(_on_undone, services)),
         Exporter(table, store, history),
         Assistance(store, history, search, services[ModelService], clock),
-        Actions(history, runners),
+        Actions(history, services[RunnerService]),
     ):
         services.add(service)
 
@@ -170,6 +173,7 @@ def _add_distilling(services: Services) -> None:
     }
     worker = Worker(table, agenda, handlers, models, settings, clock)
     models.listeners.append(worker.resume)
+    services[RunnerService].devices.listeners.append(worker.resume)
     for service in (settings, reconciler, upkeep, backfilling, worker):
         services.add(service)
 

@@ -13,7 +13,12 @@ from agent_recall.kernel.wire import GATEWAY_PROFILE
 
 app = typer.Typer()
 Names = Annotated[
-    list[str] | None, typer.Argument(metavar="[CLIENT]...", help="claude-code, codex. Default: all found.")
+    list[str] | None,
+    typer.Argument(
+        metavar="[CLIENT]...",
+        help="claude-code, codex, opencode, pi, cursor, kimi, grok. With --proxy: claude-code, codex, "
+        "codebuddy, workbuddy, deepseek-harness, hermes, openclaw, sdk. Default: all found.",
+    ),
 ]
 
 
@@ -24,8 +29,29 @@ def connect(
     gateway: Annotated[
         bool, typer.Option("--gateway", help="Also the gateway to your other tools, which this trusts.")
     ] = False,
+    proxy: Annotated[
+        bool, typer.Option("--proxy", help="No hooks: send the agent's requests through our server.")
+    ] = False,
+    base_url: Annotated[
+        str | None, typer.Option(help="For proxy settings that are printed: the service behind the proxy.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="For proxy settings that are printed.")] = None,
 ) -> None:
-    """Give agents their hooks and memory tools."""
+    """Give agents their hooks and memory tools, or memory through the proxy."""
+    if proxy and gateway:
+        raise home.DeviceError("--proxy sets up the proxy alone. Run `connect --gateway` on its own.")
+    if proxy:
+        from agent_recall.device.cli import proxy_clients
+
+        _keep_server()
+        proxy_clients.connect(names or [], base_url, model, yes=yes)
+    elif base_url or model:
+        raise home.DeviceError("--base-url and --model go with --proxy.")
+    else:
+        _connect_hooks(names, yes=yes, gateway=gateway)
+
+
+def _connect_hooks(names: list[str] | None, *, yes: bool, gateway: bool) -> None:
     from agent_recall.device import clients, launchers
     from agent_recall.device.clients.base import GATEWAY_TRUST
 
@@ -39,7 +65,8 @@ def connect(
     if not chosen:
         return
     launchers.refresh()
-    _keep_server_for_agents()
+    if _keep_server():
+        clients.fetch_tools()
     if gateway:
         clients.fetch_tools(GATEWAY_PROFILE)
     problems = []
@@ -59,20 +86,17 @@ def connect(
     say("It takes effect in the next session that you start. To test it: agent-recall doctor")
 
 
-def _keep_server_for_agents() -> None:
+def _keep_server() -> bool:
     """Agents may be started without this shell's variables, and while the server is away."""
     from agent_recall.device.cli.account import save_server
-    from agent_recall.device.clients import fetch_tools
 
     settings = home.read(home.SETTINGS)
     url, token = home.server(settings)
     if not token:
-        return note(
-            "There is no server yet. Start one with `agent-recall serve`, or use `agent-recall login URL`."
-        )
-    if url != settings.get("url") or not settings.get("token"):
+        note("There is no server yet. Start one with `agent-recall serve`, or use `agent-recall login URL`.")
+    elif url != settings.get("url") or not settings.get("token"):
         save_server(url, token)
-    return fetch_tools()
+    return bool(token)
 
 
 @app.command()
@@ -82,15 +106,19 @@ def disconnect(
     gateway: Annotated[
         bool, typer.Option("--gateway", help="Only the gateway, and the trust in it.")
     ] = False,
+    proxy: Annotated[bool, typer.Option("--proxy", help="Only the proxy.")] = False,
 ) -> None:
     """Take out all that `connect` put in. Your memories stay."""
     from agent_recall.device import clients
+    from agent_recall.device.cli import proxy_clients
 
-    problems = []
-    for client in clients.named(names or list(clients.CLIENTS)):
+    is_all, problems = not (gateway or proxy), []
+    hooked = [name for name in names or clients.CLIENTS if not proxy_clients.is_for_proxy_only(name)]
+    for client in clients.named(hooked) if gateway or is_all else []:
         try:
             if not (client.has_gateway() if gateway else client.is_connected()):
-                say(f"{client.title} is not connected{' to the gateway' * gateway}.")
+                if gateway or not proxy_clients.is_connected(client.name):
+                    say(f"{client.title} is not connected{' to the gateway' * gateway}.")
             elif gateway:
                 if agreed(f"Remove the gateway, and the trust in it, from {client.title}?", yes=yes):
                     client.disconnect_gateway()
@@ -100,6 +128,8 @@ def disconnect(
                 say(f"Disconnected {client.title}.")
         except home.DeviceError as error:
             problems.append(str(error))
+    if proxy or is_all:
+        problems += proxy_clients.disconnect(names or [], yes=yes, is_all_of_it=is_all)
     if problems:
         raise home.DeviceError("\n".join(problems))
 

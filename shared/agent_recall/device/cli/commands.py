@@ -20,6 +20,7 @@ from agent_recall.device.cli import (
     models,
     moving,
     projects,
+    providers,
     runner,
     sharing,
     skills,
@@ -62,6 +63,7 @@ app.add_typer(upkeep.snapshot, name="snapshot")
 app.add_typer(runner.runner, name="runner")
 app.add_typer(runner.device, name="device")
 app.add_typer(models.model, name="model")
+app.add_typer(providers.provider, name="provider")
 app.add_typer(skills.skills, name="skills")
 app.add_typer(tool_sources.gateway, name="gateway")
 app.add_typer(host.service, name="service")

@@ -8,18 +8,24 @@ from agent_recall.device.cli.account import ask_secret
 from agent_recall.device.cli.output import counted, report, say
 from agent_recall.device.cli.shared import AsJson
 from agent_recall.device.client import Client
-from agent_recall.device.home import DeviceError
+from agent_recall.device.home import DeviceError, device_key
+from agent_recall.kernel.wire import OWN_MODEL
 
 model = typer.Typer(help="Set up the language models that the server may ask.", no_args_is_help=True)
 
 Which = Annotated[str, typer.Argument(metavar="MODEL", help="Its name, or its id.")]
 _ROUTE = "/api/llm-configs"
+_AGENTS = ("claude-code", "codex")
 _NONE = "No models. Add one with: agent-recall model add PROVIDER MODEL"
+
+
+def _names(config: dict[str, Any]) -> list[str]:
+    return [config["id"], config["model"], *[config["provider"]] * (config["provider"] in _AGENTS)]
 
 
 def _route_of(client: Client, which: str | None) -> str:
     configs = client.request("GET", _ROUTE)["configs"]
-    found = [c for c in configs if (c["isDefault"] if which is None else which in (c["id"], c["model"]))]
+    found = [c for c in configs if (c["isDefault"] if which is None else which in _names(c))]
     if len(found) != 1:
         problem = (
             "Several models have this name. Give an id" if found else "You have no such model. See yours"
@@ -31,25 +37,44 @@ def _route_of(client: Client, which: str | None) -> str:
 def _line(config: dict[str, Any]) -> str:
     name = config["model"] + " (default)" * config["isDefault"]
     key = f"key {config['apiKeyPreview']}" if config["apiKeyPreview"] else "no key"
-    return " · ".join(filter(None, [name, config["provider"], config["baseUrl"], key, config["id"]]))
+    where = f"on {config['deviceName']}" if config.get("deviceName") else key
+    return " · ".join(filter(None, [name, config["provider"], config["baseUrl"], where, config["id"]]))
+
+
+def _this_device(client: Client) -> str:
+    if device_key() not in (known["id"] for known in client.request("GET", "/api/devices")["devices"]):
+        raise DeviceError("This device has no runner yet. Start `agent-recall runner`, or give --device.")
+    return device_key()
 
 
 @model.command()
 def add(
     provider: Annotated[
-        str, typer.Argument(help="anthropic, openai, deepseek, zhipu, dashscope, bedrock or compatible.")
+        str,
+        typer.Argument(
+            help="anthropic, openai, deepseek, zhipu, dashscope, bedrock or compatible; "
+            "or claude-code or codex, which your runner runs."
+        ),
     ],
-    name: Annotated[str, typer.Argument(metavar="MODEL", help="As the provider calls it.")],
+    name: Annotated[
+        str | None, typer.Argument(metavar="MODEL", help="As the provider calls it. An agent needs none.")
+    ] = None,
     base_url: Annotated[str | None, typer.Option(help="In place of the provider's usual address.")] = None,
     is_default: Annotated[bool, typer.Option("--default", help="Use it from now on.")] = False,
     no_key: Annotated[
         bool, typer.Option("--no-key", help="For a local service, or Bedrock with the server's credentials.")
     ] = False,
+    device: Annotated[str | None, typer.Option(help="Where the agent runs. Default: this device.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a model, with a key that is asked for or read from stdin."""
-    body = {"provider": provider, "model": name, "baseUrl": base_url, "isDefault": is_default}
-    reply = Client().request("POST", _ROUTE, body | {"apiKey": None if no_key else ask_secret("API key")})
+    """Add a model, with a key that is asked for or read from stdin; or an agent, which needs no key."""
+    client, is_agent = Client(), provider.strip().lower() in _AGENTS
+    if not (name or is_agent):
+        raise DeviceError(f"Name the model: agent-recall model add {provider} MODEL")
+    body = {"provider": provider, "model": name or OWN_MODEL, "baseUrl": base_url, "isDefault": is_default}
+    body["device"] = device or (_this_device(client) if is_agent else None)
+    body["apiKey"] = None if no_key or is_agent else ask_secret("API key")
+    reply = client.request("POST", _ROUTE, body)
     config = reply["config"]
     report(reply, f"Added {_line(config)}\nTry it: agent-recall model test {config['id']}", as_json=as_json)
 

@@ -24,13 +24,18 @@ class _Node:
     comma: int | None = None
     children: list["_Node"] = field(default_factory=list)
 
+    @property
+    def label(self) -> object:
+        """In a route, an element of an array goes by its `id`."""
+        return self.value.get("id") if self.name is None and isinstance(self.value, dict) else self.name
+
 
 class JsonText:
     """Raises ValueError for text that is not JSON with comments, or not of the shape that an edit needs."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, or_array: bool = False) -> None:
         self._load(text if self._skip(text, 0) < len(text) else f"{text}{{}}\n")
-        if not isinstance(self._root.value, dict):
+        if not isinstance(self._root.value, (dict, list) if or_array else dict):
             raise ValueError("it should hold a JSON object")
 
     def get(self, route: Route) -> Any:
@@ -50,6 +55,22 @@ class JsonText:
             self._insert(parent, dict, route[:-1], route[-1], value)
         else:
             self.set(route[:-1], {route[-1]: value})
+
+    def swap(self, route: Route, value: object) -> Any:
+        """Set a value, and return what `swap_back` needs to undo that to the byte."""
+        node = self._find(route)
+        was = self.text[node.opens : node.end] if node else None
+        insides = [self.blank_inside(route[:length]) for length in range(len(route))]
+        self.set(route, value)
+        return insides if was is None else was
+
+    def swap_back(self, route: Route, was: Any) -> None:
+        if isinstance(was, str):
+            if node := self._find(route):
+                self._splice((node.opens, node.end, was))
+        elif self.remove(route[:-1], lambda name, _: name == route[-1]):
+            for length in reversed(range(len(route))):
+                self.tidy(route[:length], was[length])
 
     def append(self, route: Route, value: object) -> None:
         if array := self._find(route):
@@ -132,11 +153,8 @@ class JsonText:
     def _find(self, route: Route) -> _Node | None:
         node: _Node | None = self._root
         for name in route:  # Of two members with one name the last counts, as it does for the client.
-            node = (
-                next((child for child in reversed(node.children) if child.name == name), None)
-                if node
-                else None
-            )
+            children = reversed(node.children) if node else ()
+            node = next((child for child in children if child.label == name), None)
         return node
 
     def _load(self, text: str) -> None:

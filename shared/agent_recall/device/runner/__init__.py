@@ -3,6 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from agent_recall.kernel.wire import MODEL_KIND, PROVIDERS_KIND
+
 if TYPE_CHECKING:
     from agent_recall.device.runner.loop import Runner
     from agent_recall.device.runner.work import Work
@@ -20,6 +22,7 @@ def build_runner() -> "Runner":
 def _run(kind: str, work: "Work") -> Any:
     """An idle server does not hold the sources in memory."""
     from agent_recall.device.history import jobs
-    from agent_recall.device.runner import settings
+    from agent_recall.device.runner import providers, questions, settings
 
-    return {**jobs.HANDLERS, "settings": settings.handle}[kind](work)
+    more = {"settings": settings.handle, PROVIDERS_KIND: providers.handle, MODEL_KIND: questions.handle}
+    return {**jobs.HANDLERS, **more}[kind](work)

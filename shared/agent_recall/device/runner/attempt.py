@@ -36,6 +36,7 @@ class Attempt(threading.Thread):
     ) -> None:
         super().__init__(name="job", daemon=True)
         self._job, self._seconds = lease["job"], lease["leaseSeconds"]
+        self._arguments = {**self._job["arguments"], **lease.get("private", {})}
         self._handler, self._server, self._token, self._stopping = handler, server, token, stop
         self._done, self._lost = threading.Event(), threading.Event()
         self._progress: str | None = None
@@ -57,7 +58,7 @@ class Attempt(threading.Thread):
             if self._handler is None:
                 raise DeviceError("This device's Agent Recall cannot do this kind of work. Upgrade it.")
             client = Client(self._server.url, self._token, timeout=600)
-            result = self._handler(Work(self._job["arguments"], client, self._permit, self._tell))
+            result = self._handler(Work(self._arguments, client, self._permit, self._tell))
             self._outcome = {"result": json.loads(json.dumps(dict(result)))}
         except Abandoned:
             pass

@@ -14,7 +14,7 @@ from agent_recall.device.runner.allowance import Allowance
 from agent_recall.device.runner.attempt import Attempt, is_passing
 from agent_recall.device.runner.enrolment import Server, current_server, enrol, enrolled_with, tell_server
 from agent_recall.device.runner.work import Companion, Handler
-from agent_recall.kernel.wire import TOOLS_KIND
+from agent_recall.kernel.wire import MODEL_KIND, TOOLS_KIND
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +85,9 @@ class Runner:
                         return
                     _bear(error, is_enrolled=token is not None, is_known=is_away)
                     is_taken, is_away = False, True
-                # Someone waits for a tool's call, so a runner that takes those never eases off.
-                if TOOLS_KIND in kinds or any(attempt.is_alive() for attempt in attempts.values()):
+                # Someone waits for a tool or a model, so a runner that takes those never eases off.
+                is_awaited = TOOLS_KIND in kinds or MODEL_KIND in kinds
+                if is_awaited or any(attempt.is_alive() for attempt in attempts.values()):
                     last_work = time.monotonic()
                 if not is_taken:
                     stop.wait(pause_after(time.monotonic() - last_work, server))

@@ -8,6 +8,8 @@ from typing import Any
 from agent_recall.device import clients, home, launchers, managing, sources
 from agent_recall.device.clients.base import AgentClient
 from agent_recall.device.history import choices, discovery, terminal
+from agent_recall.device.routing.switch import Switch
+from agent_recall.device.routing.targets import TARGETS
 from agent_recall.device.runner.work import Work
 from agent_recall.device.sources.machine import Machine
 from agent_recall.device.sources.shell import HostFailed, ShellMachine, address_of
@@ -83,6 +85,8 @@ def _connect(_: Work, names: list[str]) -> Told:
 def _disconnect(_: Work, names: list[str]) -> None:
     for client in clients.named(names):
         client.disconnect()
+        if client.name in TARGETS and (switch := Switch(TARGETS[client.name])).proxy:
+            switch.disconnect()
 
 
 def _choose_sources(_: Work, names: list[str]) -> None:

@@ -1,12 +1,18 @@
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, TypeGuard, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from agent_recall.kernel.addresses import is_link_local
-from agent_recall.kernel.schema import AnyCase, Redacted, Schema, text
-from agent_recall.ports.chat import BEDROCK_URL, Provider
+from agent_recall.kernel.schema import AnyCase, Id, Redacted, Schema, text
+from agent_recall.ports.chat import BEDROCK_URL, LocalAgent, Provider
+
+AnyProvider = Literal[Provider, LocalAgent]
+
+
+def is_api(provider: AnyProvider) -> TypeGuard[Provider]:
+    return provider in get_args(Provider)
 
 
 def _address(url: str) -> str | None:
@@ -22,7 +28,7 @@ def _address(url: str) -> str | None:
 
 
 _Aliased = BeforeValidator(lambda name: "anthropic" if name == "claude" else name)
-ProviderName = Annotated[Provider, _Aliased, AnyCase]
+ProviderName = Annotated[AnyProvider, _Aliased, AnyCase]
 ModelName = Annotated[str, text(256), Redacted]
 BaseUrl = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500), AfterValidator(_address)]
 ApiKey = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4096, pattern=r"^\s*[!-~]*\s*$")]
@@ -34,6 +40,8 @@ class ConfigChange(Schema):
     #: Empty, to have none.
     api_key: ApiKey | None = Field(None, repr=False)
     base_url: BaseUrl | None = None
+    #: For a local agent: the id or name of the device that runs it.
+    device: Id | None = None
     is_default: bool = False
 
 
@@ -43,6 +51,12 @@ class ConfigDraft(ConfigChange):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if not is_api(self.provider):
+            if self.api_key or self.base_url:
+                raise ValueError(f"{self.provider} uses its own sign-in. Give no API key and no base URL.")
+            return self
+        if self.device:
+            raise ValueError(f"The server itself calls {self.provider}. Give no device.")
         if self.provider == "compatible" and not self.base_url:
             raise ValueError("A compatible provider needs a base URL.")
         if not self.api_key and self.provider not in ("compatible", "bedrock"):
@@ -55,9 +69,11 @@ class ConfigDraft(ConfigChange):
 
 class Config(Schema):
     id: str
-    provider: Provider
+    provider: AnyProvider
     model: str
     base_url: str | None
+    device: str | None = None
+    device_name: str | None = None
     api_key_preview: str | None
     is_default: bool
     created_at: str

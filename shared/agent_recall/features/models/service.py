@@ -19,6 +19,7 @@ from agent_recall.features.models.models import (
     StoredConfig,
     Trial,
     Usage,
+    is_api,
 )
 from agent_recall.features.models.sealing import Sealer, preview
 from agent_recall.kernel.clock import Clock
@@ -26,7 +27,15 @@ from agent_recall.kernel.errors import AppError, Conflict, Forbidden, Invalid, N
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.schema import describe
 from agent_recall.kernel.scope import Scope
-from agent_recall.ports.chat import Connect, Endpoint, Interrupted, ModelFailed, Tokens
+from agent_recall.ports.chat import (
+    ChatModel,
+    Connect,
+    Endpoint,
+    Interrupted,
+    LocalAgents,
+    ModelFailed,
+    Tokens,
+)
 from agent_recall.ports.table import Item, Key, Put, Table, until_settled
 
 log = logging.getLogger(__name__)
@@ -36,6 +45,8 @@ Configs = dict[str, StoredConfig]
 _MOST_CONFIGS = 30
 #: API Gateway ends a request after 29.
 _SECONDS = 25
+#: Reserved for what a local agent adds to a prompt.
+_AGENT_TOKENS = 4000
 
 
 def _key(scope: Scope) -> Key:
@@ -70,12 +81,14 @@ class ModelService:
         table: Table,
         accounts: AccountService,
         connect: Connect,
+        agents: LocalAgents,
         secret: Callable[[], str],
         clock: Clock,
     ) -> None:
         self._table = table
         self._accounts = accounts
         self._connect = connect
+        self._agents = agents
         self._sealer = Sealer(secret)
         self._ledger = Ledger(table, clock)
         self._budget = Budget(table, clock)
@@ -151,11 +164,18 @@ class ModelService:
             keeps_url = provider == old.provider and "base_url" not in change.model_fields_set
             base_url = old.base_url if keeps_url else change.base_url
             fields = {"model": change.model or old.model, "is_default": change.is_default or old.is_default}
-            if change.api_key is None and (provider, base_url) == (old.provider, old.base_url):
+            device = change.device or (None if is_api(provider) else old.device)
+            is_same = (provider, base_url, device) == (old.provider, old.base_url, old.device)
+            if change.api_key is None and is_same:
                 return _place(configs, old.model_copy(update=fields))
-            if change.api_key is None and old.sealed_key:
+            if change.api_key is None and old.sealed_key and is_api(provider):
                 raise Invalid("With another provider or base URL, give the API key again.")
-            fields |= {"provider": provider, "base_url": base_url, "api_key": change.api_key}
+            fields |= {
+                "provider": provider,
+                "base_url": base_url,
+                "api_key": change.api_key,
+                "device": device,
+            }
             try:
                 draft = ConfigDraft.model_validate(fields)
             except ValidationError as error:
@@ -201,8 +221,11 @@ class ModelService:
 
     def _sealed(self, scope: Scope, draft: ConfigDraft, config_id: str, created_at: str) -> StoredConfig:
         key = draft.api_key
+        device, name = (None, None) if is_api(draft.provider) else self._agents.device(scope, draft.device)
         config = StoredConfig(
-            **draft.model_dump(by_alias=False, exclude={"api_key"}),
+            **draft.model_dump(by_alias=False, exclude={"api_key", "device"}),
+            device=device,
+            device_name=name,
             id=config_id,
             created_at=created_at,
             api_key_preview=preview(key),
@@ -217,6 +240,13 @@ class ModelService:
                 "Only a System Admin may use the server's AWS credentials. Give a Bedrock API key."
             )
 
+    def _model(self, scope: Scope, config: StoredConfig) -> ChatModel:
+        if not is_api(config.provider):
+            return self._agents.connect(scope.user_id, config.device or "", config.provider, config.model)
+        self._check_credentials(scope, config)
+        key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
+        return self._connect(Endpoint(config.provider, config.model, config.base_url, key))
+
     def _ask(
         self,
         scope: Scope,
@@ -227,10 +257,8 @@ class ModelService:
         max_tokens: int,
         seconds: float,
     ) -> str:
-        self._check_credentials(scope, config)
-        key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
-        model = self._connect(Endpoint(config.provider, config.model, config.base_url, key))
-        held = self._budget.reserve(scope, config.model, system + prompt, max_tokens)
+        model, more = self._model(scope, config), 0 if is_api(config.provider) else _AGENT_TOKENS
+        held = self._budget.reserve(scope, config.model, system + prompt, max_tokens + more)
         try:
             answer = model.complete(system, prompt, max_tokens=max_tokens, seconds=seconds)
         except AppError as error:

@@ -1,5 +1,6 @@
 """Which devices a user has, and which token speaks for each."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from agent_recall.features.accounts.models import TokenDraft
@@ -9,6 +10,7 @@ from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.errors import Conflict, Forbidden, NotFound
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.wire import MODEL_KIND
 from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table, until_settled
 
 _HEARTBEAT_SECONDS = 30
@@ -26,6 +28,8 @@ class Devices:
         self._table = table
         self._tokens = tokens
         self._clock = clock
+        #: Told when a device begins to take questions for its agents, so that work which waited can go on.
+        self.listeners: list[Callable[[Scope], None]] = []
 
     def register(self, scope: Scope, draft: DeviceDraft) -> RegisteredDevice:
         issued = self._tokens.issue(scope, TokenDraft(name=f"runner on {draft.name}"[:128], rights="write"))
@@ -38,6 +42,7 @@ class Devices:
             self._table.transact(Put.over(earlier, item))
 
         until_settled(attempt)
+        self._tell(scope, None, item)
         return RegisteredDevice(device=self._present(item), secret=issued.secret)
 
     def all(self, scope: Scope) -> list[Device]:
@@ -78,6 +83,7 @@ class Devices:
             item = self.own(scope, device_id)
             changed = Item(item.key, {**item.data, **change.model_dump(exclude_defaults=True)})
             self._table.transact(Put.over(item, changed))
+            self._tell(scope, item, changed)
             return self._present(changed)
 
         return until_settled(attempt)
@@ -90,6 +96,15 @@ class Devices:
             seen = Item(item.key, news | {"last_seen_at": self._clock.stamp()})
             with suppress(ConditionFailed):  # The condition keeps a removed device removed.
                 self._table.transact(Put.over(item, seen))
+                self._tell(scope, item, seen)
+
+    def _tell(self, scope: Scope, before: Item | None, after: Item) -> None:
+        if self._answers(after) and not (before and self._answers(before)):
+            for listener in self.listeners:
+                listener(scope)
+
+    def _answers(self, item: Item) -> bool:
+        return MODEL_KIND in item.data["kinds"] and self._present(item).status == "online"
 
     def _present(self, item: Item) -> Device:
         is_recent = item.data["last_seen_at"] >= self._clock.stamp(-_ONLINE_SECONDS)

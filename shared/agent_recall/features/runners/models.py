@@ -81,6 +81,10 @@ class DeviceList(Schema):
 class JobDraft(Schema):
     kind: Kind
     arguments: Annotated[dict[str, Any], _small(16_000)] = Field(default_factory=dict)
+    #: More arguments, such as a key. They are stored encrypted until the job ends, for the runner alone.
+    private: dict[str, Annotated[str, StringConstraints(max_length=4096)]] = Field(
+        default_factory=dict, max_length=8, repr=False
+    )
     #: How long it may wait for the runner.
     wait_seconds: Annotated[int, Field(ge=1, le=DAY)] = WAIT_SECONDS
 
@@ -119,6 +123,7 @@ class Poll(Schema):
 
 class Lease(Schema):
     job: Job | None
+    private: dict[str, Any] = Field(default_factory=dict, repr=False)
     lease_seconds: int
     #: Whether calls to its STDIO sources are waiting.
     has_tool_calls: bool = False

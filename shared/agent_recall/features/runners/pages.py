@@ -10,6 +10,7 @@ from agent_recall.features.faces.words import msg
 from agent_recall.features.runners.models import Device, Job
 from agent_recall.features.runners.service import RunnerService
 from agent_recall.kernel.errors import Conflict, Invalid
+from agent_recall.kernel.wire import PROVIDERS_KIND
 
 router = APIRouter()
 #: Someone is looking at the page, and would not expect a click to take effect much later.
@@ -18,6 +19,7 @@ _VIEWS = {
     "agents": "runners/agents.html",
     "sources": "runners/sources.html",
     "folders": "runners/folders.html",
+    "providers": "runners/providers.html",
 }
 
 
@@ -56,10 +58,31 @@ def agents(page: SignedIn) -> Response:
     return page.render("runners/panels.html", view="agents", shown=page.once(devices), labels=labels(page))
 
 
+def _of_one_device(page: Page, view: str) -> Response:
+    chosen = [device for device in page.once(devices) if page.get("device") in ("", device.id)][:1]
+    return page.render("runners/device.html", view=view, shown=chosen, labels=labels(page))
+
+
 @router.get("/settings/sources")
 def sources(page: SignedIn) -> Response:
-    chosen = [device for device in page.once(devices) if page.get("device") in ("", device.id)][:1]
-    return page.render("runners/device.html", view="sources", shown=chosen, labels=labels(page))
+    return _of_one_device(page, "sources")
+
+
+@router.get("/settings/providers")
+def providers(page: SignedIn) -> Response:
+    return _of_one_device(page, "providers")
+
+
+@router.post("/devices/{device_id}/providers")
+def ask_of_providers(device_id: str, page: SignedIn) -> Response:
+    arguments = {name: page.get(name) for name in ("client", "name", "xApiKey", "replace")}
+    arguments |= {"action": page.get("action") or "show", "view": "providers"}
+    # An address may have been typed with a key in it.
+    private = {name: page.get(name) for name in ("baseUrl", "model", "apiKey") if page.get(name)}
+    job = page[RunnerService].submit(
+        page.scope, device_id, PROVIDERS_KIND, arguments, wait_seconds=_WAIT_SECONDS, private=private
+    )
+    return _answer(page, job)
 
 
 @router.post("/devices/{device_id}/{view}")
@@ -76,7 +99,7 @@ def follow(job_id: str, page: SignedIn) -> Response:
 
 def _answer(page: Page, job: Job) -> Response:
     view = job.arguments.get("view")
-    if job.kind != "settings" or view not in _VIEWS:
+    if job.kind != (PROVIDERS_KIND if view == "providers" else "settings") or view not in _VIEWS:
         raise Invalid("This job is not about a device's settings.")
     if waiting := unfinished(page, job, f"/devices/jobs/{job.id}"):
         return waiting
@@ -86,4 +109,11 @@ def _answer(page: Page, job: Job) -> Response:
     return response
 
 
-section = Section(__package__, router, settings=[Link("/settings/sources", msg("Sources and sync"))])
+section = Section(
+    __package__,
+    router,
+    settings=[
+        Link("/settings/sources", msg("Sources and sync")),
+        Link("/settings/providers", msg("Agents' providers")),
+    ],
+)

@@ -48,9 +48,10 @@ def remove_device(device: str, scope: CallerScope, runners: Runners) -> None:
 
 @router.post("/api/devices/{device}/jobs", status_code=201)
 def submit_job(device: str, draft: JobDraft, scope: CallerScope, runners: Runners) -> OneJob:
-    return OneJob(
-        job=runners.submit(scope, device, draft.kind, draft.arguments, wait_seconds=draft.wait_seconds)
+    job = runners.submit(
+        scope, device, draft.kind, draft.arguments, wait_seconds=draft.wait_seconds, private=draft.private
     )
+    return OneJob(job=job)
 
 
 @router.get("/api/devices/{device}/jobs")

@@ -1,9 +1,12 @@
 """Jobs for devices. A lapse or an expiry follows from the clock when a job is read, so nothing sweeps."""
 
+import json
+import math
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import ValidationError
 
@@ -21,8 +24,8 @@ from agent_recall.features.runners.models import (
     Renewal,
 )
 from agent_recall.features.runners.relay import Relay
-from agent_recall.kernel.clock import DAY, Clock, to_seconds, to_stamp
-from agent_recall.kernel.errors import Conflict, Invalid, NotFound, TooMany
+from agent_recall.kernel.clock import DAY, MINUTE, Clock, to_seconds, to_stamp
+from agent_recall.kernel.errors import Conflict, Invalid, NotFound, TooLarge, TooMany
 from agent_recall.kernel.ids import digest, new_id
 from agent_recall.kernel.schema import describe
 from agent_recall.kernel.scope import Scope
@@ -33,6 +36,15 @@ LEASE_SECONDS = 60
 MAX_ATTEMPTS = 3
 _MOST_OPEN = 100
 _KEPT_SECONDS = 7 * DAY
+#: Encrypted, and with a result beside them, these still fit into an item.
+_PRIVATE_BYTES = 240_000
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.4
+
+
+class Seals(Protocol):
+    def seal(self, key: str, user_id: str, config_id: str) -> str: ...
+
+    def open(self, sealed: str, user_id: str, config_id: str) -> str: ...
 
 
 def _key(scope: Scope, job_id: str) -> Key:
@@ -59,10 +71,11 @@ def _as_of(job: Job, now: str) -> Job:
 
 
 class RunnerService:
-    def __init__(self, table: Table, tokens: TokenService, clock: Clock) -> None:
+    def __init__(self, table: Table, tokens: TokenService, sealer: Seals, clock: Clock) -> None:
         self.devices = Devices(table, tokens, clock)
         self.relay = Relay(table, clock)
         self._table = table
+        self._sealer = sealer
         self._clock = clock
 
     def submit(
@@ -73,6 +86,8 @@ class RunnerService:
         arguments: Mapping[str, Any],
         *,
         wait_seconds: int = WAIT_SECONDS,
+        private: Mapping[str, object] | None = None,
+        kept_seconds: int = _KEPT_SECONDS,
     ) -> Job:
         """Queue a job for a device, given by its id or a name that only it has."""
         target = self.devices.find(scope, device)
@@ -89,7 +104,27 @@ class RunnerService:
             raise TooMany(f"{target.name} has {_MOST_OPEN} jobs to do. Wait for them, or cancel some.")
         now, due = self._clock.stamp(), self._clock.stamp(wait_seconds)
         job = Job(**dict(draft), id=new_id(), device_id=target.id, created_at=now, due_at=due)
-        return self._store(scope, None, job)
+        more: dict[str, Any] = {"kept": kept_seconds}
+        if private:
+            if len(data := json.dumps(private, ensure_ascii=False).encode(errors="replace")) > _PRIVATE_BYTES:
+                raise TooLarge(f"A device can be sent {_PRIVATE_BYTES // 1000} KB at a time. Ask for less.")
+            more["sealed"] = self._sealer.seal(data.decode(), scope.user_id, f"job {job.id}")
+        return self._store(scope, None, job, more)
+
+    def call(
+        self, scope: Scope, device: str, kind: str, private: Mapping[str, object], seconds: float
+    ) -> Job:
+        """Wait for a job, and leave no record of it. It is returned as it stands when the time is up."""
+        deadline, pause, wait = time.monotonic() + seconds, _FIRST_PAUSE, math.ceil(seconds)
+        job = self.submit(scope, device, kind, {}, wait_seconds=wait, private=private, kept_seconds=MINUTE)
+        try:
+            while not job.finished_at and (left := deadline - time.monotonic()) > 0:
+                time.sleep(min(pause := min(pause * 1.3, _LONGEST_PAUSE), left))
+                job = self.job(scope, job.id)
+            return self.cancel(scope, job.id)
+        finally:
+            with suppress(NotFound):
+                self.discard(scope, job)
 
     def job(self, scope: Scope, job_id: str) -> Job:
         scope.require("all")
@@ -135,8 +170,8 @@ class RunnerService:
         for item, job in self._open(scope, device_id):
             if job.status == "queued" and job.kind not in poll.busy:
                 with suppress(ConditionFailed):  # Another runner took it, or it was cancelled.
-                    taken = self._held(job, attempt=job.attempt + 1)
-                    return Lease(job=self._store(scope, item, taken), lease_seconds=LEASE_SECONDS)
+                    taken = self._store(scope, item, self._held(job, attempt=job.attempt + 1))
+                    return Lease(job=taken, private=self._private(scope, item), lease_seconds=LEASE_SECONDS)
         could_host = TOOLS_KIND in (poll.kinds or ()) and TOOLS_KIND not in poll.busy
         has_calls = could_host and self.relay.has_calls(scope.user_id, device_id)
         return Lease(job=None, lease_seconds=LEASE_SECONDS, has_tool_calls=has_calls)
@@ -156,6 +191,15 @@ class RunnerService:
             return self._store(scope, item, done)
 
         return until_settled(attempt)
+
+    def _private(self, scope: Scope, item: Item) -> dict[str, Any]:
+        sealed, name = item.data.get("sealed"), f"job {item.data['id']}"
+        try:
+            return dict(json.loads(self._sealer.open(sealed, scope.user_id, name))) if sealed else {}
+        except Conflict:  # The server's secret has changed. That must not end the runner, but this job.
+            failed = _ended(self._current(item), self._clock.stamp(), "failed", error="Start this job again.")
+            self._store(scope, self._table.get(item.key), failed)
+            raise ConditionFailed from None
 
     def _held(self, job: Job, **fields: object) -> Job:
         return job.model_copy(
@@ -184,7 +228,7 @@ class RunnerService:
         items = self._table.get_many(keys)
         return ((items[key], self._current(items[key])) for key in keys if key in items)
 
-    def _store(self, scope: Scope, seen: Item | None, job: Job) -> Job:
+    def _store(self, scope: Scope, seen: Item | None, job: Job, more: Mapping[str, Any] | None = None) -> Job:
         """Unfinished jobs have a mark in a partition of their own, so that a poll reads no others."""
         order = f"{job.created_at}#{job.id}"
         mark = Key(_partition("OPEN", scope, job.device_id), order)
@@ -192,6 +236,9 @@ class RunnerService:
         end = to_seconds(_as_of(job, "9999").finished_at or job.created_at)
         marking: Write = Delete(mark) if job.finished_at else Put(Item(mark, {"id": job.id}, expires=end))
         listed = Key(_partition("JOBS", scope, job.device_id), order)
-        item = Item(_key(scope, job.id), job.model_dump(by_alias=False), listed, expires=end + _KEPT_SECONDS)
+        data = {**(seen.data if seen else more or {}), **job.model_dump(by_alias=False)}
+        if job.finished_at:
+            data.pop("sealed", None)
+        item = Item(_key(scope, job.id), data, listed, expires=end + data.get("kept", _KEPT_SECONDS))
         self._table.transact(Put.over(seen, item), marking)
         return job
