@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex: with a profile, and as the model that distils."""
+"""The real Claude Code and Codex: with a profile, through the proxy, and as the model that distils."""
 
 import json
 
@@ -7,11 +7,12 @@ import pytest
 from agent_recall.device import headless
 from agent_recall.device.headless.asking import Question, Unanswered
 from agent_recall.device.routing import managing, profiles
+from agent_recall.device.routing.findings import proxy_findings
 from agent_recall.device.routing.switch import Switch
 from agent_recall.device.routing.targets import switchable
 from tests.support.agents import Agents
 from tests.support.fake_model import offered_tools
-from tests.support.routing import KEY, HeardModel, files, run_as_set, sign_in
+from tests.support.routing import KEY, OWN_KEY, HeardModel, command, files, reported, run_as_set, sign_in
 from tests.support.services import http_stand_in, serving
 from tests.support.tools import eventually
 
@@ -45,18 +46,18 @@ def test_a_profile_is_tried_used_and_undone_and_each_service_gets_its_own_key(de
     theirs = sign_in(device.home, base_url(agent, f"{fake.url}/own"), agent)
     before, folder = files(theirs), device.repository("api")
     address = base_url(agent, f"{fake.url}/other")
-    added = device.run("provider", "add", agent, "other", "--base-url", address, "--model", "m1", stdin=KEY)
+    added = command("provider", "add", agent, "other", "--base-url", address, "--model", "m1", stdin=KEY)
 
-    assert device.json("provider", "test", agent, "other")["reply"] == "FAKE_ANSWER"
+    assert reported("provider", "test", agent, "other")["reply"] == "FAKE_ANSWER"
     assert fake.heard() == [("other", KEY, "m1")]
     assert files(theirs) == before
 
-    device.run("provider", "use", agent, "other", "--yes")
+    command("provider", "use", agent, "other", "--yes")
     run_as_set(device, agent, folder, "Hello.")
     assert set(fake.heard()) == {("other", KEY, "m1")}
-    assert KEY not in added.stdout + device.run("provider", "list", "--json").stdout
+    assert KEY not in added + command("provider", "list", "--json")
 
-    device.run("provider", "undo", agent)
+    command("provider", "undo", agent)
     assert files(theirs) == before
 
 
@@ -90,18 +91,18 @@ def test_a_refused_key_is_told_without_the_key(agents, agent):
 
 
 def test_one_real_turn_makes_one_session_though_the_agent_that_distils_has_our_hooks(device, agents, fake):
-    """Both agents take a turn at distilling. The user's own hooks and MCP servers leave a mark if they run."""
+    """Then both agents are asked, with hooks and MCP servers of the user's that would leave a mark."""
     device.serve()
     mark, secret = device.home / "mark", device.home / "secret.txt"
     secret.write_text("zqxwalrus")
-    device.run("connect", "--yes")
+    command("connect", "--yes")
     for agent in CLIENTS:
         profile = profiles.drafted(
             CLIENTS[agent], "it", base_url(agent, f"{fake.url}/it"), "", KEY, is_api_key=False
         )
         Switch(switchable(agent)).use(profile)
     eventually(lambda: device.client.request("GET", "/api/devices")["devices"])
-    device.run("model", "add", "claude-code")
+    command("model", "add", "claude-code")
     fake.script = {"reply": json.dumps({"memories": [{"quote": SAID, "content": SAID, "type": "decision"}]})}
     folder = device.repository("api")
 
@@ -110,7 +111,7 @@ def test_one_real_turn_makes_one_session_though_the_agent_that_distils_has_our_h
     def usage():
         return device.client.request("GET", "/api/llm-usage")["logs"]
 
-    assert eventually(usage)[0] == usage()[0] | {"provider": "claude-code", "totalTokens": 15}
+    assert [(call["provider"], call["totalTokens"]) for call in eventually(usage)] == [("claude-code", 15)]
     assert eventually(lambda: device.stored(origin="distilled")) == [SAID]
     device.settle()
     assert device.client.request("GET", "/api/distill")["waiting"] == 0
@@ -125,9 +126,9 @@ def test_one_real_turn_makes_one_session_though_the_agent_that_distils_has_our_h
     own = f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{mark}"]\nrequired = true\n'
     config.write_text(f'notify = ["touch", "{mark}"]\n{config.read_text()}\n{own}')
     fired = files(list((device.data / "state").glob("c*.json")))
-    device.run("model", "add", "codex")
+    command("model", "add", "codex")
     for name in CLIENTS.values():
-        assert "Flyway" in device.json("model", "test", name)["reply"]
+        assert "Flyway" in reported("model", "test", name)["reply"]
 
     asked = list(zip(fake.headers, fake.requests, strict=True))[1:]
     assert len(asked) == len(usage())
@@ -139,6 +140,53 @@ def test_one_real_turn_makes_one_session_though_the_agent_that_distils_has_our_h
     assert not mark.exists()
     assert files(fired) == fired
     assert not list((device.home / ".claude").glob("projects/*"))
-    device.run("history", "import")
+    command("history", "import")
     assert len(device.client.request("GET", "/api/history/sessions")["sessions"]) == 1
-    assert len(device.json("session", "list", cwd=folder)["sessions"]) == 1
+    assert len(reported("session", "list", "--project", "api")["sessions"]) == 1
+
+
+def test_through_the_proxy_alone_what_one_was_told_the_other_gets(device, agents, fake):
+    """Claude Code has a service of its own. Codex has OpenAI, which the server sends to the fake."""
+    device.serve(AGENT_RECALL_UPSTREAM_OPENAI=f"{fake.url}/openai")
+    theirs = [*sign_in(device.home, f"{fake.url}/own", "claude"), *sign_in(device.home, None, "codex")]
+    before, folder = files(theirs), device.repository("api")
+    command("connect", "--proxy", "--yes")
+    assert "hooks" not in theirs[0].read_text()
+    assert device.settings["token"].encode() not in b"".join(files(theirs).values())
+
+    def turn(agent, prompt):
+        """The requests, and where they went with which key."""
+        run_as_set(device, agent, folder, prompt)
+        assert "arm_" not in str(fake.headers)
+        return json.dumps(fake.requests), {heard[:2] for heard in fake.heard()}
+
+    def distilled(word):
+        device.settle()
+        command("distill", "now")
+        return word in str(device.stored(origin="distilled"))
+
+    assert turn("claude", SAID)[1] == {("own", OWN_KEY)}
+    eventually(lambda: distilled("Flyway"))
+    requests, heard = turn("codex", "We decided to deploy with Spinnaker. How do migrations run?")
+    assert ("Flyway" in requests, heard) == (True, {("openai", OWN_KEY)})
+    eventually(lambda: distilled("Spinnaker"))
+
+    for agent in CLIENTS:
+        command("provider", "add", agent, "it", "--base-url", base_url(agent, f"{fake.url}/it"), stdin=KEY)
+        command("provider", "use", agent, "it", "--yes")
+    requests, heard = turn("claude", "What did we decide to deploy with?")
+    assert ("Spinnaker" in requests, heard) == (True, {("it", KEY)})
+    for client in CLIENTS.values():
+        headless.ask(client, Question("", "How do migrations run, zqxwalrus?", 100, 60))
+    assert "Flyway" not in json.dumps(fake.requests)
+    assert [heard[:2] for heard in fake.heard()] == [("it", KEY)] * 2
+    device.settle()
+    assert "zqxwalrus" not in str(device.stored(origin="hook"))
+    assert [finding.is_broken for finding in proxy_findings()] == [False, False]
+
+    device.stop()
+    assert ["which is away" in finding.detail for finding in proxy_findings()] == [True, True]
+    for agent in CLIENTS:
+        command("provider", "undo", agent)
+    assert "Took Codex off the proxy" in command("disconnect", "--yes")
+    assert files(theirs) == before

@@ -3,6 +3,9 @@
 import json
 import subprocess
 
+from typer.testing import CliRunner
+
+from agent_recall.device.cli.commands import app
 from tests.support.agents import _CODEX_QUIET
 from tests.support.fake_model import FakeModel, Handler
 from tests.support.tools import program
@@ -38,6 +41,17 @@ class HeardModel(FakeModel):
             )
             for headers, body in asked
         ]
+
+
+def command(*arguments, stdin=None):
+    """In this process, which has the device's home folder. It saves a second."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def reported(*arguments):
+    return json.loads(command(*arguments, "--json"))
 
 
 def files(paths):

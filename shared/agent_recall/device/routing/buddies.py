@@ -40,7 +40,9 @@ class BuddyTarget(Target):
                     if "${" in url + key:
                         raise DeviceError(f"The model {name} names a variable that is not set in this shell.")
                     base_url = url.rstrip("/").removesuffix(_ROUTE)
-                    changes[*at, name, "url"] = proxy.address(base_url, key) + url.removeprefix(base_url)
+                    changes[*at, name, "url"] = proxy.address(base_url, key, self.name) + url.removeprefix(
+                        base_url
+                    )
                     changes[*at, name, "apiKey"] = proxy.token
         if not changes:
             raise DeviceError(

@@ -1,5 +1,6 @@
 """Claude Code takes its service from `env` in `settings.json`, where an empty value unsets the shell's."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,10 @@ class ClaudeCodeTarget(Switchable):
     def is_installed(self) -> bool:
         return ClaudeCode().is_installed()
 
-    def shell(self) -> dict[str, str]:
+    def shell(self, *, has_written: bool) -> dict[str, str]:
         found = variables(*_OF_A_SERVICE)
-        if TOKEN_HEADER in found.get(HEADERS, ""):  # We run inside a session that began with the proxy.
+        # A command that Claude Code runs has the variables that we wrote, as if they were the user's.
+        if TOKEN_HEADER in found.get(HEADERS, "") or (has_written and os.environ.get("CLAUDECODE")):
             return {}
         return {name: "set" if name in (_BEARER, _KEY) else value for name, value in found.items()}
 

@@ -84,7 +84,7 @@ class Proxy:
             **({CLIENT_HEADER: client} if client else {}),
         }
 
-    def address(self, base_url: str, key: str = "") -> str:
+    def address(self, base_url: str, key: str = "", holder: str = "") -> str:
         """What stands for a service in a client's settings, once `store` has run."""
         if base_url.startswith(f"{self.url}/"):
             raise home.DeviceError("Its settings name this proxy already. Put its own service back first.")
@@ -95,8 +95,8 @@ class Proxy:
                 "Use hooks: agent-recall connect"
             )
         host = re.sub(r"[^a-z0-9]+", "-", urlsplit(base_url).hostname or "")[:28].strip("-")
-        # One with a key is this device's own, so that deleting it takes it from no other.
-        name = f"{host}-{digest(base_url, key, key and home.device_key())[:8]}".lstrip("-")
+        # One with a key is for one client on this device, so that deleting it takes it from no other.
+        name = f"{host}-{digest(base_url, key, holder, key and home.device_key())[:8]}".lstrip("-")
         self.wanted[name] = {"baseUrl": base_url, **({"apiKey": key} if key else {})}
         return f"{self.url}/{name}"
 

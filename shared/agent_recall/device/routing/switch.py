@@ -76,10 +76,9 @@ class Switch:
         profile, proxy = receipt.get("profile"), receipt.get("proxy")
         self.profile = profiles.stored(profile, home.path(*self._name)) if profile else None
         self.proxy = Proxy(**proxy) if proxy else None
-        # Both are as they were at our first change. A runner has other variables than the user's shell, and
-        # a command that the agent runs has those that we wrote.
+        # Both are remembered, since a runner lacks the variables of the user's shell.
         self.file = Path(receipt.get("file") or self.target.file)
-        self.shell: dict[str, str] = receipt.get("shell", self.target.shell())
+        self.shell: dict[str, str] = receipt.get("shell", {}) | self.target.shell(has_written=bool(receipt))
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -188,5 +187,6 @@ class Switch:
                 except (ApiError, Unreachable, home.DeviceError):
                     left.append(name)
         return [
-            f"{self.proxy.server} still has the key of its upstream {name}. Delete that." for name in left
+            f"{self.proxy.server} still has the key of its upstream {name}. Delete it: agent-recall proxy remove {name}"
+            for name in left
         ]

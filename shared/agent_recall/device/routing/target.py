@@ -44,7 +44,7 @@ class Target(ABC):
     def through(self, proxy: Proxy, settings: Document, shell: Shell) -> Changes:
         """Keeps the service and the sign-in that `settings` name. Raises DeviceError if it cannot."""
 
-    def shell(self) -> dict[str, str]:
+    def shell(self, *, has_written: bool) -> dict[str, str]:
         """Those of this process's variables that have a say in where the client's requests go."""
         return {}
 
