@@ -2,5 +2,5 @@
 
 import gc
 
-# Importing makes almost no garbage, and looking for it slows a cold start. `handler_for` ends this.
+# Importing makes almost no garbage, and looking for it slows a cold start. `start_up` ends this.
 gc.disable()

@@ -1,4 +1,4 @@
-"""The two doors. Both are public, and our own token is the guard."""
+"""The three doors. All are public, and our own token is the guard."""
 
 import json
 
@@ -47,6 +47,10 @@ class Api(Construct):
         function_url = functions["mcp"].add_function_url(auth_type=lambda_.FunctionUrlAuthType.NONE)
         self.url = unless_emulated(self, self.gateway.api_endpoint, "http://localhost")
         self.mcp_url = unless_emulated(self, function_url.url, "http://localhost/") + "mcp"
+        streaming = functions["proxy"].add_function_url(
+            auth_type=lambda_.FunctionUrlAuthType.NONE, invoke_mode=lambda_.InvokeMode.RESPONSE_STREAM
+        )
+        self.proxy_url = unless_emulated(self, streaming.url, "http://localhost/") + "proxy"
         excuse(
             self,
             "APIG4",

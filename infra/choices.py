@@ -24,6 +24,10 @@ class Choices(Schema):
     architecture: Literal["arm64", "x86_64"] = "arm64"
     public_url: Annotated[str, Field(pattern=r"^https://[^/@\s]+/?$")] | None = None
     signup: bool = False
+    #: The ARN of the Lambda Web Adapter's layer, for a region that lacks the usual one.
+    web_adapter: (
+        Annotated[str, Field(pattern=r"^arn:[\w-]+:lambda:[\w-]+:\d{12}:layer:[\w-]+:\d+$")] | None
+    ) = None
     email: Annotated[str, Field(pattern=r"^[^@\s]+@[^@\s]+$")] | None = None
     #: Dollars a month.
     budget: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import Aws, Duration, RemovalPolicy
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -10,6 +10,7 @@ from constructs import Construct
 
 from agent_recall.server.options import PREFIX
 from infra.choices import Choices
+from infra.emulator import unless_emulated
 from infra.nag import excuse
 from infra.search import allow
 from layers import build
@@ -19,11 +20,20 @@ _SIZES = {
     "api": (1769, 29),
     "mcp": (1769, 60),
     "hooks": (1769, 10),
+    "proxy": (1024, 900),
     "worker": (512, 60),
     "steps": (512, 300),
     "upkeep": (512, 300),
     "indexer": (1024, 900),
     "owner": (512, 30),
+}
+_ADAPTER_ACCOUNT = "753240598075"
+_ADAPTERS = {"arm64": "LambdaAdapterLayerArm64:25", "x86_64": "LambdaAdapterLayerX86:25"}
+_ADAPTER_SETTINGS = {
+    "AWS_LAMBDA_EXEC_WRAPPER": "/opt/bootstrap",
+    "AWS_LWA_INVOKE_MODE": "response_stream",
+    "AWS_LWA_PORT": "8080",
+    "AWS_LWA_READINESS_CHECK_PROTOCOL": "tcp",
 }
 
 
@@ -58,7 +68,7 @@ class Functions(Construct):
                 self,
                 name,
                 function_name=f"{choices.name}-{name}",
-                handler=f"functions.{name}.handler",
+                handler="functions/proxy.sh" if name == "proxy" else f"functions.{name}.handler",
                 code=code,
                 layers=[layer],
                 runtime=lambda_.Runtime(f"python{build.PYTHON}", lambda_.RuntimeFamily.PYTHON),
@@ -71,11 +81,24 @@ class Functions(Construct):
                 log_group=log,
                 tracing=lambda_.Tracing.ACTIVE,
             )
+        self._adapt(self["proxy"], choices)
         excuse(
             self,
             "L1",
             "The layer's wheels and bytecode are built for this version of Python.",
         )
+
+    def _adapt(self, function: lambda_.Function, choices: Choices) -> None:
+        """Python's runtime cannot stream a response. AWS's Web Adapter can, from a web server."""
+        layer = _ADAPTERS[choices.architecture]
+        arn = choices.web_adapter or f"arn:aws:lambda:{Aws.REGION}:{_ADAPTER_ACCOUNT}:layer:{layer}"
+        function.add_layers(
+            lambda_.LayerVersion.from_layer_version_arn(
+                self, "Adapter", unless_emulated(self, arn, Aws.NO_VALUE)
+            )
+        )
+        for name, value in _ADAPTER_SETTINGS.items():
+            function.add_environment(name, value)
 
     def __getitem__(self, name: str) -> lambda_.Function:
         return self._functions[name]

@@ -32,7 +32,7 @@ def grant(
 
     table, bucket = storage.table.table_arn, storage.bucket.bucket_arn
     data, work = f"{bucket}/data", f"{bucket}/work"
-    readers = "api mcp hooks worker steps upkeep indexer"
+    readers = "api mcp hooks proxy worker steps upkeep indexer"
     let(f"{readers} owner", "dynamodb: BatchGetItem PutItem", table)
     let(readers, "dynamodb: UpdateItem DeleteItem BatchWriteItem", table)
     let(readers, "dynamodb: Query", table, *(f"{table}/index/{name}" for name in INDEXES))
@@ -44,9 +44,9 @@ def grant(
     let("api mcp steps upkeep", "s3: ListBucketVersions", bucket)
     let("api mcp steps upkeep", "s3: DeleteObjectVersion", f"{data}/*")
 
-    let("api mcp hooks steps indexer", "s3: GetObject", f"{work}/bundles/*")
+    let("api mcp hooks proxy steps indexer", "s3: GetObject", f"{work}/bundles/*")
     let("indexer", "s3: PutObject", f"{work}/bundles/*")
-    let("hooks", "s3: PutObject", f"{work}/messages/*")
+    let("hooks proxy", "s3: PutObject", f"{work}/messages/*")
     let("worker", "s3: GetObject", f"{work}/messages/*")
     let("api mcp", "s3: GetObject PutObject DeleteObjectVersion", f"{work}/transit/*")
 
@@ -57,14 +57,14 @@ def grant(
     excuse_wildcard(functions, "*", "X-Ray's actions take no resource.")
 
     queue, dead = pipelines.queue.queue_arn, pipelines.dead.queue_arn
-    let("api hooks", "sqs: SendMessage", queue)
+    let("api hooks proxy", "sqs: SendMessage", queue)
     let("api", "sqs: GetQueueAttributes", queue, dead)
     let("api", "sqs: ReceiveMessage DeleteMessage", dead)
     let("api mcp worker steps upkeep", "states: StartExecution", machine_arn)
     let("api", "states: ListExecutions", machine_arn)
     let("api mcp steps owner", "lambda: InvokeFunction", arn("lambda", "function", functions.indexer_name))
 
-    let("api mcp steps", "secretsmanager: GetSecretValue", storage.key_secret_arn)
+    let("api mcp proxy steps", "secretsmanager: GetSecretValue", storage.key_secret_arn)
     # A profile sends a request on to the model in any of its regions.
     for account, resource in (("", "foundation-model"), (stack.account, "inference-profile")):
         models = stack.format_arn(
@@ -76,7 +76,7 @@ def grant(
         )
 
     search.admit([functions.roles["api"], functions.roles["mcp"]], functions.roles["indexer"])
-    embedding = "api mcp hooks steps indexer"
+    embedding = "api mcp hooks proxy steps indexer"
     if choices.embedder == "bedrock":
         model = stack.format_arn(
             service="bedrock", account="", resource="foundation-model", resource_name=TITAN

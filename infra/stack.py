@@ -56,13 +56,18 @@ class AgentRecall(Stack):
                 "signup": choices.signup,
                 "idle_seconds": 300,
                 "mcp_url": None,
+                "proxy_url": None,
+                "proxy_seconds": None,
+                "upstream_anthropic": None,
+                "upstream_openai": None,
             }
         )
-        functions.tell({"mcp_url": api.mcp_url}, "api")
+        functions.tell({"mcp_url": api.mcp_url, "proxy_url": api.proxy_url}, "api")
         url = (choices.public_url or api.url).rstrip("/")
         outputs = {
             "Url": url,
             "McpUrl": api.mcp_url,
+            "ProxyUrl": api.proxy_url,
             "CreateOwner": f"agent-recall token create owner --aws {functions['owner'].function_arn}",
             "Login": f"agent-recall login {url}",
             "Table": storage.table.table_name,

@@ -49,7 +49,7 @@ def layer(architecture: str) -> Path:
 
 def code() -> Path:
     ours = (file for file in _PACKAGE.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
-    sources = [*ours, *(ROOT / "functions").glob("*.py")]
+    sources = [*ours, *(ROOT / "functions").glob("*.*")]
     return _built(_BUILDS / f"code-{_fingerprint(sorted(sources))}", _copy_code)
 
 

@@ -20,6 +20,7 @@ pytest_plugins = [
     "tests.support.hosts",
     "tests.support.moto_tables",
     "tests.support.services",
+    "tests.support.proxy",
     "tests.support.small_model",
     "tests.support.teams",
     "tests.support.unmocked",

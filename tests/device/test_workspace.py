@@ -1,6 +1,7 @@
 import pytest
 
-from agent_recall.device.workspace import locate, normalise_remote
+from agent_recall.device.workspace import locate
+from agent_recall.kernel.remotes import normalise_remote
 
 
 @pytest.mark.parametrize(

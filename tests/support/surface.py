@@ -78,6 +78,7 @@ SPECIAL = {
     "/settings/governance/snapshots": {"id": "<snapshot>"},
     "/api/skills": skill("spare"),
     "/api/gateway/": {"command": "true"},
+    "/api/proxy/": {"name": "openai"},
 }
 MORE = {
     "/api/history/pieces": ["pieces"],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agent_recall.device import folders, home
+from agent_recall.kernel.remotes import normalise_remote
 
 _PAUSES = "paused.json"
 
@@ -73,21 +74,6 @@ def described(name: str, device: str, path: str, remote: str | None) -> dict[str
     facts = {"name": name, "device": device, "path": path, **({"remote": remote} if remote else {})}
     # A file name need not be valid Unicode, but what we send must be.
     return {key: value.encode("utf-8", "replace").decode() for key, value in facts.items()}
-
-
-def normalise_remote(url: str) -> str | None:
-    """`host/owner/name` for every spelling of one repository, or None for a path on this machine."""
-    scheme, found, rest = url.partition("://")
-    if found:
-        authority, _, path = rest.partition("/")
-        if "@" in path and ":" in authority and "@" not in authority:  # A password with a slash in it.
-            authority, _, path = rest.rpartition("@")[2].partition("/")
-    else:
-        authority, _, path = url.partition(":")
-    if scheme == "file" or not path or "/" in authority or len(authority) < 2:
-        return None
-    host = authority.rpartition("@")[2].partition(":")[0]
-    return f"{host}/{path.partition('?')[0].strip('/').removesuffix('.git')}".lower()
 
 
 def is_within(folder: str, parent: str) -> bool:

@@ -9,6 +9,14 @@ CHECKOUT_HEADER = "x-agent-recall-checkout"
 #: On the reply to a deletion: the id of its receipt.
 RECEIPT_HEADER = "x-agent-recall-receipt"
 
+PROXY_PATH = "/proxy/"
+#: For the proxy: our token beside the client's own key, who and where the client is, and `off`.
+TOKEN_HEADER = "x-agent-recall-token"
+AGENT_HEADER = "x-agent-recall-agent"
+DEVICE_HEADER = "x-agent-recall-device"
+PROJECT_HEADER = "x-agent-recall-project"
+MEMORY_HEADER = "x-agent-recall-memory"
+
 #: Names a body that was put in S3 because Lambda would not take it.
 UPLOAD_HEADER = "x-agent-recall-upload"
 #: Lambda takes and gives 6 MB, counted after the body is wrapped in JSON or base64.

@@ -9,7 +9,13 @@ from pydantic import ValidationError
 from agent_recall.kernel.errors import Forbidden, Invalid, TooLarge
 from agent_recall.kernel.schema import Name, Schema, describe
 from agent_recall.kernel.scope import Checkout, Scope, Workspace
-from agent_recall.kernel.wire import CHECKOUT_HEADER, CLIENT_HEADER, SESSION_HEADER, WORKSPACE_HEADER
+from agent_recall.kernel.wire import (
+    CHECKOUT_HEADER,
+    CLIENT_HEADER,
+    PROXY_PATH,
+    SESSION_HEADER,
+    WORKSPACE_HEADER,
+)
 
 WRONG_HOST = "This server does not answer to that Host. Its owner can set AGENT_RECALL_PUBLIC_URL."
 
@@ -21,6 +27,7 @@ _BULK_ROUTES = (
     "/api/history/sessions",
     "/api/history/pieces",
     "/api/skills",
+    PROXY_PATH,
 )
 
 

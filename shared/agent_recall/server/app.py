@@ -2,26 +2,30 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
 from importlib import import_module
 
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.types import ASGIApp
 
 from agent_recall import __version__
 from agent_recall.features.faces.services import Services
+from agent_recall.kernel.errors import NotFound
 from agent_recall.server.console.lazy import LazyConsole
 from agent_recall.server.errors import handle_errors
 from agent_recall.server.full_wiring import complete
 from agent_recall.server.gate import Gate
 from agent_recall.server.gateway_wiring import note_exposure
 from agent_recall.server.options import Options
+from agent_recall.server.proxy_wiring import add_proxy, add_upstreams
 
 MCP = "server.mcp"
 #: Routes are tried in order: those that agents wait for come first, and fixed paths before `/{id}`.
 _FEATURES = (
     "recall", "capture", "history", "teams", "memories", "projects", "accounts", "runners", "models",
     "rerank", "moving", "state", "records", "relations", "upkeep", "gateway", "skills", "layers",
-    "distill", "forgetting", "preferences",
+    "distill", "forgetting", "preferences", "proxy",
 )  # fmt: skip
 FACES = (*(f"features.{name}.routes" for name in _FEATURES), MCP, "server.system", "server.checks")
 
@@ -40,12 +44,22 @@ def create_app(
     )
     app.state.services = complete(services)
     note_exposure(services, options, listening_on)
-    app.state.own_checks, app.state.mcp_url = {}, None
+    add_upstreams(services, options)
+    app.state.own_checks, app.state.mcp_url, app.state.proxy_url = {}, None, None
     for face in faces:
         app.include_router(import_module(f"agent_recall.{face}").router)
     if MCP in faces:
         app.add_route("/mcp", import_module(f"agent_recall.{MCP}").McpEndpoint(), methods=["POST"])
     app.router.default = LazyConsole(app)
-    app.add_middleware(Gate, services=services, public_url=options.public_url, listening_on=listening_on)
+    app.state.proxy = cache(partial(_proxy, services, options))
+    app.add_middleware(Gate, app.state.proxy, services, options.public_url, listening_on)
     handle_errors(app)
     return app
+
+
+def _proxy(services: Services, options: Options) -> ASGIApp:
+    if options.is_deployed:
+        raise NotFound("In AWS the proxy has an address of its own. See it with: agent-recall proxy list")
+    from agent_recall.server.proxy.relay import Relay
+
+    return Relay(add_proxy(services), options.proxy_seconds)

@@ -1,6 +1,7 @@
 """What every request passes first: Host, Origin, who is calling, and how much they send."""
 
 import ipaddress
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from starlette.requests import ClientDisconnect, Request
@@ -13,6 +14,7 @@ from agent_recall.features.faces.http import COOKIE
 from agent_recall.features.faces.services import Services
 from agent_recall.kernel.errors import AppError, Forbidden, Invalid, NoCaller
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.wire import PROXY_PATH
 from agent_recall.server.admission import (
     WRONG_HOST,
     bearer,
@@ -28,8 +30,17 @@ _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, services: Services, public_url: str | None, listening_on: str) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        proxy: Callable[[], ASGIApp],
+        services: Services,
+        public_url: str | None,
+        listening_on: str,
+    ) -> None:
+        """`proxy` gives what answers under its path. That finds the caller and reads the body itself."""
         self._app = app
+        self._proxy = proxy
         self._services = services
         self._public_url = public_url
         self._public_host = urlsplit(public_url or "").hostname
@@ -42,8 +53,10 @@ class Gate:
         request = Request(connection, receive)
         try:
             self._check_address(request)
+            if connection["path"].startswith(PROXY_PATH):
+                return await self._proxy()(connection, receive, send)
             request.state.caller = self._caller(request)
-            body = await _body(request)
+            body = await read_body(request)
         except AppError as error:
             return await error_response(error)(connection, receive, send)
         return await self._app(connection, replaying(body, receive), send)
@@ -98,7 +111,7 @@ def _is_address(host: str) -> bool:
     return True
 
 
-async def _body(request: Request) -> bytes:
+async def read_body(request: Request) -> bytes:
     limit = body_limit(request.scope["path"])
     declared = request.headers.get("content-length", "")
     size, parts = int(declared) if declared.isdecimal() else 0, []

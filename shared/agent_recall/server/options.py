@@ -20,6 +20,11 @@ class Options(BaseModel, defer_build=True):
     #: `off`, the base URL of an OpenAI-compatible service, or what the back end itself offers.
     embedder: str
     embedder_model: str | None = None
+    #: Where the proxy sends requests.
+    upstream_anthropic: str = "https://api.anthropic.com"
+    upstream_openai: str = "https://api.openai.com"
+    #: How long a request waits there for memory.
+    proxy_seconds: Annotated[float, Field(gt=0, le=60)] = 2
 
     @property
     def embedder_is_url(self) -> bool:
@@ -39,6 +44,14 @@ class Options(BaseModel, defer_build=True):
         ):
             raise ValueError("should be a root address, such as https://recall.example.com")
         return f"{parts.scheme}://{parts.netloc}".removesuffix(":443" if parts.scheme == "https" else ":80")
+
+    @field_validator("upstream_anthropic", "upstream_openai")
+    @classmethod
+    def _root(cls, url: str) -> str:
+        parts = urlsplit(url := url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
+            raise ValueError("should be an address such as https://api.example.com, with no user or query")
+        return url.rstrip("/").removesuffix("/v1")
 
     @model_validator(mode="after")
     def _names_its_model(self) -> Self:

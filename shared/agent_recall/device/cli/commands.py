@@ -20,6 +20,7 @@ from agent_recall.device.cli import (
     models,
     moving,
     projects,
+    proxy,
     runner,
     sharing,
     skills,
@@ -64,6 +65,7 @@ app.add_typer(runner.device, name="device")
 app.add_typer(models.model, name="model")
 app.add_typer(skills.skills, name="skills")
 app.add_typer(tool_sources.gateway, name="gateway")
+app.add_typer(proxy.proxy, name="proxy")
 app.add_typer(host.service, name="service")
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from agent_recall.device import home, workspace
+from agent_recall.device import home
 from agent_recall.device.history.reading import Reading
 from agent_recall.device.sources import SOURCES
 from agent_recall.device.sources.machine import Machine
 from agent_recall.device.sources.parser import Record
+from agent_recall.kernel.remotes import normalise_remote
 from agent_recall.kernel.transcripts import headline, session_id
 
 _PIECE_BYTES = 1_000_000
@@ -46,7 +47,7 @@ def workspaces(machine: Machine) -> Callable[[str, str], dict[str, str]]:
     @cache
     def of(folder: str, recorded_remote: str) -> dict[str, str]:
         found = machine.workspace(folder)
-        if "remote" not in found and (remote := workspace.normalise_remote(recorded_remote)):
+        if "remote" not in found and (remote := normalise_remote(recorded_remote)):
             return found | {"remote": remote[:1024]}
         return found
 

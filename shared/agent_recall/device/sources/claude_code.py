@@ -7,23 +7,11 @@ from collections.abc import Iterable, Sequence
 
 from agent_recall.device.sources.base import Copy, Place, Source, Transcript, Turn, as_lines, stem
 from agent_recall.device.sources.machine import File, Machine
-from agent_recall.device.sources.parser import (
-    Parser,
-    Record,
-    UnknownRecord,
-    blocks,
-    element,
-    number,
-    text_of,
-    without_elements,
-)
+from agent_recall.device.sources.parser import Parser, Record, UnknownRecord, blocks, number, text_of
+from agent_recall.kernel.speech import CLAUDE_CODE_NOTICES, element, without_elements
 
 SESSIONS = r"[^/]+/(?:[^/]+/subagents/(?:.+/)?agent-)?[^/]+\.jsonl"
 
-_NOT_SPEECH = (
-    *("<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<task-notification>"),
-    *("<user-prompt-submit-hook>", "Caveat:", "Stop hook feedback:", "[Request interrupted by user"),
-)
 _BOOKKEEPING = re.compile(
     r"system|attachment|progress|mode|tag|pr-link|last-prompt|tools-used|cost-state|atis-latch|permission-mode"
     r"|queue-operation|worktree-state|content-replacement|(?:api-request|file-history|agent-|attribution-).*"
@@ -119,7 +107,7 @@ class ClaudeParser(Parser):
             self.memo["isWarmup"] = not self._is_inline(record)
         elif self._is_inline(record):
             self.say("system", text, name, kind="task", sidechain=True)
-        elif not text.startswith(_NOT_SPEECH):
+        elif not text.startswith(CLAUDE_CODE_NOTICES):
             self.prompt(text, name)
         elif text.startswith(("<bash-", "[Request", "<task-")):
             self.say("system", text, name, kind="notice")

@@ -6,15 +6,8 @@ from collections.abc import Iterable, Sequence
 from agent_recall.device.sources.base import Place, Source, Transcript
 from agent_recall.device.sources.foreign import objects, query_in, relabelled
 from agent_recall.device.sources.machine import File, Machine
-from agent_recall.device.sources.parser import (
-    Parser,
-    Record,
-    UnknownRecord,
-    element,
-    number,
-    readable,
-    text_of,
-)
+from agent_recall.device.sources.parser import Parser, Record, UnknownRecord, number, readable, text_of
+from agent_recall.kernel.speech import element
 
 _SESSIONS = r"[^/]+/(?:[^/]+/subagents/)?[^/]+\.jsonl"
 _BOOKKEEPING = (

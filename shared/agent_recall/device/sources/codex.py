@@ -20,14 +20,10 @@ from agent_recall.device.sources.parser import (
     text_of,
 )
 from agent_recall.kernel.clock import to_seconds
+from agent_recall.kernel.speech import CODEX_NOTICES
 
 ROLLOUTS = r"(?:.+/)?rollout-[^/]+\.jsonl(?:\.zst)?"
 
-_NOT_SPEECH = (
-    *("# AGENTS.md instructions", "<environment_context>", "<user_instructions>", "<INSTRUCTIONS>"),
-    *("<turn_aborted>", "<skill>", "<subagent_notification>", "<recommended_plugins>"),
-    *("<user_shell_command>", "<image", "</image>"),
-)
 _REQUEST = "## My request for Codex:"
 _QUIET_RECORDS = re.compile(r"world_state|token_usage_record|inter_agent_communication.*|retained_context")
 _QUIET_ITEMS = re.compile(r"reasoning|additional_tools|ghost_snapshot|.*compaction.*|configuration_update")
@@ -122,7 +118,7 @@ class CodexParser(Parser):
         for text in texts:
             if not self.facts.get("cwd") and (folder := re.search(r"<cwd>(.+?)</cwd>", text[:2000])):
                 self.facts["cwd"] = folder[1]
-        words = "\n".join(text for text in texts if not text.startswith(_NOT_SPEECH))
+        words = "\n".join(text for text in texts if not text.startswith(CODEX_NOTICES))
         if words or self.attachments:
             self.memo["held"] = [words, self.attachments]
 
@@ -143,7 +139,7 @@ class CodexParser(Parser):
             self.memo["hasEvents"] = True
             self.attachments = self.memo.pop("held", ["", []])[1] or self.attachments
             if not (text := text_of(event.get("message") or item.get("content"))).startswith(
-                _NOT_SPEECH[:-2]
+                CODEX_NOTICES[:-2]
             ):
                 self._prompt(text)
         elif kind == "item_completed" and item.get("type") == "SubAgentActivity":

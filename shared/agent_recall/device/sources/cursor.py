@@ -10,15 +10,8 @@ from textwrap import dedent
 from agent_recall.device.sources.base import Place, Source, Transcript, stem
 from agent_recall.device.sources.foreign import decoded, objects, query_in, select, workspace_named
 from agent_recall.device.sources.machine import File, Machine
-from agent_recall.device.sources.parser import (
-    Parser,
-    Record,
-    UnknownRecord,
-    blocks,
-    stamp_of,
-    text_of,
-    without_elements,
-)
+from agent_recall.device.sources.parser import Parser, Record, UnknownRecord, blocks, stamp_of, text_of
+from agent_recall.kernel.speech import without_elements
 
 _FOLDER = "/agent-transcripts/"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

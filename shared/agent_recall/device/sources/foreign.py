@@ -10,7 +10,8 @@ from typing import Any
 
 from agent_recall.device.sources.base import Source
 from agent_recall.device.sources.machine import Machine
-from agent_recall.device.sources.parser import Record, element, without_elements
+from agent_recall.device.sources.parser import Record
+from agent_recall.kernel.speech import element, without_elements
 
 _LONGEST_SLUG_WORDS = 24
 

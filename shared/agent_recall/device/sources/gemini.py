@@ -20,8 +20,8 @@ from agent_recall.device.sources.parser import (
     number,
     readable,
     text_of,
-    without_elements,
 )
+from agent_recall.kernel.speech import without_elements
 
 _REFERENCES = "--- Content from referenced files ---"
 _NOT_SPEECH = ("System: Please continue.", "This is the Gemini CLI. We are setting up the context")

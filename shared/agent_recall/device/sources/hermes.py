@@ -9,7 +9,8 @@ from functools import partial
 from agent_recall.device.sources.base import Place, Source, Transcript
 from agent_recall.device.sources.foreign import columns, decoded, select
 from agent_recall.device.sources.machine import File, Machine
-from agent_recall.device.sources.parser import Parser, Record, number, text_of, without_elements
+from agent_recall.device.sources.parser import Parser, Record, number, text_of
+from agent_recall.kernel.speech import without_elements
 
 _SESSION = """id title model model_config cwd git_branch parent_session_id started_at end_reason
 api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens"""

@@ -12,7 +12,8 @@ from agent_recall.device.sources import pi
 from agent_recall.device.sources.base import Place, Source, Transcript, side_file
 from agent_recall.device.sources.foreign import columns, decoded, objects, select
 from agent_recall.device.sources.machine import File, Machine
-from agent_recall.device.sources.parser import Record, number, without_elements
+from agent_recall.device.sources.parser import Record, number
+from agent_recall.kernel.speech import without_elements
 
 _DATABASE = "agent/openclaw-agent.sqlite"
 #: A further dot in the name marks a trajectory or a checkpoint, which repeat the session.

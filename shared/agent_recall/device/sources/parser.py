@@ -181,17 +181,3 @@ def readable(arguments: object) -> str:
         for name, value in arguments.items()
     )
     return "\n".join(lines).encode(errors="replace").decode()
-
-
-def without_elements(text: str, *tags: str) -> str:
-    """Cut out what a client wraps in tags of its own."""
-    for tag in tags if "<" in text else ():
-        first, *rest = text.split(f"<{tag}>")
-        parts = (part.partition(f"</{tag}>") for part in rest)
-        text = first + "".join(after if closed else f"<{tag}>{inside}" for inside, closed, after in parts)
-    return text.strip()
-
-
-def element(text: str, tag: str) -> str | None:
-    _, opened, rest = text.partition(f"<{tag}>")
-    return rest.partition(f"</{tag}>")[0].strip() if opened else None

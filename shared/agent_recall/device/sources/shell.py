@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 from agent_recall.device import workspace
 from agent_recall.device.home import DeviceError
 from agent_recall.device.sources.machine import File, Machine
+from agent_recall.kernel.remotes import normalise_remote
 
 _NAME = re.compile(r"(ssh|wsl):([\w\[][\w.@:%\[\]-]{0,100})")
 _END = b"@@agent-recall"
@@ -95,9 +96,7 @@ class ShellMachine(Machine):
         )
         root, _, origin = self._ask(script).decode(errors="replace").strip().partition("\n")
         root = root or folder
-        return workspace.described(
-            posixpath.basename(root), self.name, root, workspace.normalise_remote(origin)
-        )
+        return workspace.described(posixpath.basename(root), self.name, root, normalise_remote(origin))
 
     def write(self, path: str, parts: Iterable[bytes]) -> None:
         draft = f"{path}.{os.urandom(6).hex()}.tmp"

@@ -114,7 +114,7 @@ class CaptureService:
 
     def revise_summary(self, owner: str, client: str | None, session_id: str) -> bool:
         """Write a summary anew, if there is one, and the session's crystal. Return whether either changed."""
-        names = {
+        names: dict[str, Callable[[str, str | None, str], bool]] = {
             _summary_id(client, session_id): self._summarise,
             _crystal_id(session_id): self._recrystallise,
         }
@@ -141,7 +141,7 @@ class CaptureService:
     def summarise(self, job: Mapping[str, Any]) -> None:
         """Write the session's one summary, or bring it up to date. Doing so twice changes nothing."""
         session = (job["owner"], job["client"], job["session"])
-        if until_settled(partial(self._summarise, *session)):
+        if until_settled(partial(self._summarise, *session, is_growth=True)):
             self.revise_summary(*session)  # Something may have been forgotten or superseded meanwhile.
 
     def _store_once(self, scope: Scope, observation: Memory) -> SavedMemory | Skipped:
@@ -164,7 +164,7 @@ class CaptureService:
         key = session_key(scope.user_id, session_id, f"IDLE#{digest(scope.client)}")
         return Put(Item(key, _job(scope, session_id), gsi1=Key("DUE#idle", self._clock.stamp(seconds))))
 
-    def _summarise(self, owner: str, client: str | None, session_id: str) -> bool:
+    def _summarise(self, owner: str, client: str | None, session_id: str, *, is_growth: bool = False) -> bool:
         chain_id = _summary_id(client, session_id)
         head = self._store.head(owner, chain_id)
         if head.is_tombstone or (head.memory and head.memory.version > 1):
@@ -197,7 +197,7 @@ class CaptureService:
             updated_at=self._clock.stamp(),
             **observations[-1].model_dump(by_alias=False, include={"branch", "commit", "unmerged"}),
         )
-        self._store.commit(owner, [Change(head, summary)])
+        self._store.commit(owner, [Change(head, summary, is_growth=is_growth)])
         return True
 
     def _recrystallise(self, owner: str, _: str | None, session_id: str) -> bool:

@@ -31,6 +31,7 @@ _PARTITIONS = [
     "RECEIPTS",
     "TRIALS",
     "SEEN",
+    "PROXY",
     "CONFINED",
     "SEALED",
     "HISTORY",

@@ -27,6 +27,11 @@ def version_key(owner: str, memory: Memory) -> Key:
     return chain_key(owner, memory.chain_id, f"V#{memory.version:06}")
 
 
+def salt_key(owner: str, chain_id: str) -> Key:
+    """Copies of a summary are encrypted with this. It goes when anything is taken out of the summary."""
+    return chain_key(owner, chain_id, "SALT")
+
+
 def list_partition(owner: str, kind: str, project_id: str | None = None) -> str:
     return f"LIST#{owner}#{kind}" + (f"#{project_id}" if project_id else "")
 

@@ -42,6 +42,8 @@ class Change:
     is_news: bool = False
     #: Without a tombstone, a removed summary can be written again.
     leaves_tombstone: bool = True
+    #: A summary is written anew because its session went on, and not because something was forgotten.
+    is_growth: bool = False
 
 
 #: Takes the owner and the changes, and gives what is to be committed with them.
@@ -168,10 +170,10 @@ class MemoryStore:
             self._table.transact(Put(self._bare_tombstone(owner, chain_id), if_absent=True))
 
     def of_session(
-        self, owner: str, session_id: str, *, newest_first: bool, skip: int = 0
+        self, owner: str, session_id: str, *, newest_first: bool, skip: int = 0, limit: int | None = None
     ) -> Iterator[Memory]:
         pointers = self._table.query(
-            rows.session_key(owner, session_id).pk, prefix="MEM#", descending=newest_first
+            rows.session_key(owner, session_id).pk, prefix="MEM#", descending=newest_first, limit=limit
         )
         chain_ids = [item.data["chain"] for item in pointers]
         for start in range(skip, len(chain_ids), 100):
@@ -277,6 +279,12 @@ class MemoryStore:
                 yield Put(self._codec.version(owner, before))
             if not after:
                 yield from (Delete(item.key) for item in rows.alias(owner, before))
+            if (
+                before.origin == "summary"
+                and not change.is_growth
+                and before.content != (after and after.content)
+            ):
+                yield Delete(rows.salt_key(owner, before.chain_id))
         if after:
             yield Put.over(change.before.item, self._codec.head(owner, after))
             yield from map(Put, (*rows.pointers(owner, after), *rows.alias(owner, after)))

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -88,6 +88,11 @@ class ModelService:
 
     def default(self, scope: Scope) -> Config:
         return _shown(self._default(scope))
+
+    def endpoint(self, scope: Scope, providers: Sequence[str]) -> Endpoint | None:
+        """Of the default model if it is from one of these, or else of the first that is."""
+        configs = sorted(self._read(scope).values(), key=lambda config: not config.is_default)
+        return next((self._endpoint(scope, c) for c in configs if c.provider in providers), None)
 
     def complete(
         self,
@@ -176,6 +181,10 @@ class ModelService:
     def _read(self, scope: Scope) -> Configs:
         return _configs(self._table.get(_key(scope)))
 
+    def _endpoint(self, scope: Scope, config: StoredConfig) -> Endpoint:
+        key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
+        return Endpoint(config.provider, config.model, config.base_url, key)
+
     def _default(self, scope: Scope) -> StoredConfig:
         if (config := next((c for c in self._read(scope).values() if c.is_default), None)) is None:
             raise Conflict("This needs a model. Add one with: agent-recall model add PROVIDER MODEL")
@@ -228,8 +237,7 @@ class ModelService:
         seconds: float,
     ) -> str:
         self._check_credentials(scope, config)
-        key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
-        model = self._connect(Endpoint(config.provider, config.model, config.base_url, key))
+        model = self._connect(self._endpoint(scope, config))
         held = self._budget.reserve(scope, config.model, system + prompt, max_tokens)
         try:
             answer = model.complete(system, prompt, max_tokens=max_tokens, seconds=seconds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count
+from pathlib import PurePosixPath, PureWindowsPath
 
 from agent_recall.features.projects.models import PortableProject, Project, ProjectChange, ProjectMerge
 from agent_recall.features.projects.store import ProjectStore
@@ -10,6 +11,8 @@ from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.scope import Scope, Workspace
 from agent_recall.ports.table import Table, until_settled
+
+_UNKNOWN_DEVICE = "unknown"
 
 
 def _aliases(workspace: Workspace) -> list[str]:
@@ -49,6 +52,35 @@ class ProjectService:
         project = until_settled(lambda: self._resolve(scope, name, create=True))
         assert project
         return project
+
+    def has_isolated(self, scope: Scope) -> bool:
+        return self._store.has_isolated(scope.user_id) and any(
+            p.isolated for p in self._store.all(scope.user_id)
+        )
+
+    def workspace_at(self, scope: Scope, device: str | None, path: str, remote: str | None) -> Workspace:
+        """For a caller that knows a folder's path, but cannot look at it. Its device may be unknown too.
+
+        A folder is part of a project above it only if that is a repository.
+        """
+        folder = PurePosixPath(path) if path.startswith("/") else PureWindowsPath(path)
+        paths = [str(place) for place in (folder, *list(folder.parents)[:40])]
+        if device:
+            known = self._store.aliased(scope.user_id, [f"path:{device}:{place}" for place in paths])
+        else:
+            known = {alias: p for p in self._store.all(scope.user_id) for alias in p.aliases}
+        places = {(parts := alias.split(":", 2))[-1]: (parts[1], p) for alias, p in known.items()}
+        for place in (place for place in paths if place in places):
+            if place == paths[0] or (remote is None and _has_remote(places[place][1])):
+                device, project = places[place]
+                own = (
+                    alias.removeprefix("remote:") for alias in project.aliases if alias.startswith("remote:")
+                )
+                return Workspace(
+                    name=project.name, device=device, path=place, remote=remote or next(own, None)
+                )
+        name = folder.name.strip()[:128] or "root"
+        return Workspace(name=name, device=device or _UNKNOWN_DEVICE, path=paths[0], remote=remote)
 
     def by_ids(self, scope: Scope, ids: Iterable[str]) -> dict[str, Project]:
         """Each id's project as it is now, after any rename or merge."""
@@ -197,6 +229,9 @@ class ProjectService:
         # A folder that gains a remote stays what it was. One that now holds another repository does not.
         if by_path and by_path != by_remote and not _has_remote(by_path):
             same.append(by_path)
+        if not same and not workspace.folder:
+            unplaced = self._store.aliased(scope.user_id, [f"path:{_UNKNOWN_DEVICE}:{workspace.path}"])
+            same = [project for project in unplaced.values() if not _has_remote(project)]
         if not same and not workspace.folder:
             # The first folder of its name takes over a project that was only ever named through the API.
             same = [

@@ -41,7 +41,7 @@ from agent_recall.kernel.transcripts import without_middle
 from agent_recall.ports.table import Item, Key, Put, Table, until_settled
 
 #: A briefing is given before anyone knows what the session is about, so it stays short.
-_BRIEFING_TOKENS = 800
+BRIEFING_TOKENS = 800
 _PROMPT_MEMORIES = 8
 _CONSIDERED, _OFFERED = 12, 40
 _TURN_CHARACTERS = 800
@@ -92,8 +92,13 @@ class ContextService:
         self._logger = logger
         self._clock = clock
 
-    def for_hook(self, scope: Scope, request: ContextRequest) -> Context:
-        """What nobody asked for, which a project's pause switches off."""
+    def for_hook(
+        self, scope: Scope, request: ContextRequest, held: Sequence[Memory] | None = None
+    ) -> Context:
+        """What nobody asked for, which a project's pause switches off.
+
+        `held` is what the session has in its context, from a caller that can see that.
+        """
         # The first prompt in a folder comes before any of its events, and is logged under its project too.
         find = self._projects.ensure if scope.workspace and scope.may("write") else self._projects.find
         project = find(scope, request.project) if request.project else None
@@ -101,7 +106,9 @@ class ContextService:
             return Context(notice="This project is paused.")
         if request.checked and scope.may("write"):
             self._git.take(scope, request.checked)
-        return self._build(scope, request.model_copy(update={"conversation": False}), project, request.moment)
+        return self._build(
+            scope, request.model_copy(update={"conversation": False}), project, request.moment, held
+        )
 
     def on_request(self, scope: Scope, request: ContextRequest) -> Context:
         project = self._projects.find(scope, request.project) if request.project else None
@@ -162,16 +169,29 @@ class ContextService:
                 )
         return last
 
-    def _build(self, scope: Scope, request: ContextRequest, project: Project | None, purpose: str) -> Context:
+    def _build(
+        self,
+        scope: Scope,
+        request: ContextRequest,
+        project: Project | None,
+        purpose: str,
+        held: Sequence[Memory] | None = None,
+    ) -> Context:
         started = time.perf_counter()
-        context, reach, found = self._compose(scope, request, project, is_given=True)
+        context, reach, found = self._compose(scope, request, project, held, is_given=True)
         results = [(memory, {"why": memory.why}) for memory in context.memories]
         strategy = found.strategy if found else "none"
         self._logger.record(reach, request.query, purpose, strategy, results, started)
         return context
 
     def _compose(
-        self, scope: Scope, request: ContextRequest, project: Project | None, *, is_given: bool
+        self,
+        scope: Scope,
+        request: ContextRequest,
+        project: Project | None,
+        held: Sequence[Memory] | None = None,
+        *,
+        is_given: bool,
     ) -> tuple[Context, Reach, Found | None]:
         scope = replace(scope, session_id=request.session_id)
         anywhere = request.project is None
@@ -186,7 +206,7 @@ class ContextService:
             found = self._search.find(reach, request.query, terms, depth=0, dated=False)
         named = self._projects.handle(scope, project) if project and request.moment != "prompt" else None
         briefed_on = project_ids if project_ids is not None and not anywhere else [PERSONAL]
-        budget = min(request.token_budget, _BRIEFING_TOKENS if request.moment == "start" else 10**6)
+        budget = min(request.token_budget, BRIEFING_TOKENS if request.moment == "start" else 10**6)
         branch = scope.checkout.branch if scope.checkout else None
 
         def attempt() -> Context:
@@ -199,7 +219,9 @@ class ContextService:
                 offers = self._briefing.offers(scope, briefed_on, here, before.chains, before.others())
             if request.moment == "compact":
                 seen = _Seen(seen.item, compacted_at=self._clock.stamp())
-            seen.marks = self._without_taken_back(scope, seen, request)
+            seen.marks = (
+                self._without_taken_back(scope, seen, request) if held is None else list(map(_mark, held))
+            )
             packer = Packer(request, budget, wording.opening(named), branch, self._clock.seconds())
             offers = self._with_what_holds_here(scope, offers, branch)
             for offer in (offer for offer in offers if any(_is_new(scope, seen, m) for m in offer.memories)):

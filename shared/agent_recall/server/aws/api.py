@@ -39,6 +39,7 @@ def _check_index(deployment: Deployment, ports: Ports, scope: Scope) -> str:
 def _adapter(deployment: Deployment, faces: tuple[str, ...]) -> Mangum:
     app = create_app(deployment.services, deployment.settings, faces=faces)
     app.state.deployment, app.state.mcp_url = deployment, deployment.settings.mcp_url
+    app.state.proxy_url = deployment.settings.proxy_url
     app.state.own_checks = {
         "index": partial(_check_index, deployment),
         "schedules": schedules.check,

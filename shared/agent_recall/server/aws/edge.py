@@ -20,14 +20,19 @@ logger = Logger(service="agent-recall")
 metrics = Metrics(namespace="AgentRecall", service="agent-recall")
 
 
-def handler_for(entry: Entry, *, traced: bool = False) -> Handler:
-    """Lambda traces every invocation. `traced` adds each AWS call, at the price of importing X-Ray's SDK."""
+def start_up() -> None:
+    """Once a function's code is imported."""
     gc.freeze()
     gc.enable()
-    deployment = cache(Deployment.from_environment)
     ours = logging.getLogger("agent_recall")
     ours.handlers, ours.propagate = [logger.registered_handler], False
     ours.setLevel(logging.INFO)
+
+
+def handler_for(entry: Entry, *, traced: bool = False) -> Handler:
+    """Lambda traces every invocation. `traced` adds each AWS call, at the price of importing X-Ray's SDK."""
+    start_up()
+    deployment = cache(Deployment.from_environment)
 
     def handle(event: Event, context: Any) -> Any:
         try:

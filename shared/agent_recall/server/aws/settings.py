@@ -27,6 +27,7 @@ class AwsSettings(Options):
     #: The name of a secret in Secrets Manager.
     embedder_secret: str | None = None
     mcp_url: str | None = None
+    proxy_url: str | None = None
 
     @classmethod
     def load(cls) -> "AwsSettings":

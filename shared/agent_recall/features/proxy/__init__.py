@@ -1,0 +1,1 @@
+"""Memory for any client that can set a base URL."""
