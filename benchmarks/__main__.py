@@ -14,6 +14,7 @@ PARTS = {
     "graph": "graph",
     "large": "large",
     "memories": "speed",
+    "proxy": "proxy",
     "teams": "teams",
     "lambda": "cold_start",
 }

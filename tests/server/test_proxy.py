@@ -253,7 +253,7 @@ def test_an_upstream_at_a_private_address_needs_an_admins_leave(proxy, provider,
 
     assert (call(alice), len(provider.seen)) == (403, 0)
     assert (call(world.owner), provider.seen[0].path) == (200, "/api/v3/responses")
-    ok(world.owner.put("", json={"allowedNetworks": ["127.0.0.1"]}))
+    ok(world.owner.put("/api/admin/gateway", json={"allowedNetworks": ["127.0.0.1"]}))
     assert call(alice) == 200
     provider.next.append(lambda request: setattr(request, "close_connection", True))
     assert call(alice) == 502

@@ -16,6 +16,7 @@ from agent_recall.ports.table import Item, Key, Put, Table, until_settled
 
 #: The models whose key serves where none is stored for the upstream.
 _PROVIDERS = {"anthropic": ("anthropic",), "openai": ("openai", "compatible")}
+_KEY_HEADERS = {"anthropic": "x-api-key", "openai": "authorization"}
 _MOST = 30
 
 Stored = dict[str, dict[str, Any]]
@@ -25,6 +26,8 @@ Stored = dict[str, dict[str, Any]]
 class Destination:
     url: str
     key: str | None = field(default=None, repr=False)
+    #: Where the key goes. With None, it goes where the client put our token.
+    key_header: str | None = None
     #: Raises Forbidden for an IP address that is refused. None where an admin has chosen the URL.
     admit: Callable[[str], None] | None = None
 
@@ -97,7 +100,9 @@ class UpstreamService:
             elif name in self._roots and not entry.get("url"):
                 base, path, key = self._of_a_model(person, name, path)
         is_trusted = base.removesuffix("/v1") in self._roots.values() or self._accounts.user(person).is_admin
-        return Destination(base + path, key, None if is_trusted else self._networks.guard())
+        return Destination(
+            base + path, key, _KEY_HEADERS.get(name), None if is_trusted else self._networks.guard()
+        )
 
     def as_agent(self, scope: Scope, name: str) -> Scope:
         """The caller's own agent of this name or id."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from agent_recall.features.faces.http import COOKIE
+from agent_recall.features.proxy.upstreams import Destination
 from agent_recall.kernel.errors import Unauthorized
 from agent_recall.kernel.wire import TOKEN_HEADER
 
@@ -41,13 +42,16 @@ def passed(headers: Iterable[tuple[bytes, bytes]]) -> Raw:
     return [(name, value) for name, value in lowered if name not in dropped]
 
 
-def for_upstream(headers: Raw, token: str, key: str | None) -> Raw:
+def for_upstream(headers: Raw, token: str, to: Destination) -> Raw:
     """The stored key takes our token's place. No other header may hold a token of ours."""
-    sent = []
+    sent, keyed = [], {}
     for name, value in passed(headers):
-        given = value.rpartition(b" ")[2]
-        if name.decode() in _KEYS and given.startswith(_OURS.encode()):
-            sent += [(name, value.removesuffix(given) + key.encode())] if key else []
+        if name.decode() in _KEYS and value.rpartition(b" ")[2].startswith(_OURS.encode()):
+            keyed[to.key_header or name.decode()] = to.key
         elif not name.startswith(_NOT_UP) and token.encode() not in value and COOKIE.encode() not in value:
             sent.append((name, value))
-    return sent
+    return sent + [
+        (name.encode(), f"{'Bearer ' * (name == 'authorization')}{key}".encode())
+        for name, key in keyed.items()
+        if key
+    ]

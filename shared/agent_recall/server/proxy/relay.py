@@ -96,7 +96,7 @@ class Relay:
         """Return whether the provider's answer came to its end."""
         request, destination = passage.request, passage.destination
         token = headers.token_in(request.headers)
-        sent = MutableHeaders(raw=headers.for_upstream(request.scope["headers"], token, destination.key))
+        sent = MutableHeaders(raw=headers.for_upstream(request.scope["headers"], token, destination))
         await self._enrich(passage, sent)
         response = await self.connections.send(destination, request.method, sent.raw, passage.body)
         try:
