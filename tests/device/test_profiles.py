@@ -106,7 +106,7 @@ def test_no_key_of_the_users_goes_to_a_profiles_service(monkeypatch):
     }
 
 
-def test_what_was_changed_meanwhile_stays_but_our_token_and_the_services_model_do_not():
+def test_what_was_changed_meanwhile_stays_but_our_token_and_the_services_model_do_not(home):
     path, switch = saved("claude-code", "{}")
     switch.connect(PROXY)
     settings = JsonText(path.read_text())
@@ -115,6 +115,13 @@ def test_what_was_changed_meanwhile_stays_but_our_token_and_the_services_model_d
     path.write_text(settings.text)
     assert "ANTHROPIC_CUSTOM_HEADERS was changed since" in switch.disconnect()[0]
     assert json.loads(path.read_text()) == {"env": {"ANTHROPIC_CUSTOM_HEADERS": "x-team: 7"}, "theme": "dark"}
+
+    path, switch = saved("claude-code", '{"env": {"ANTHROPIC_AUTH_TOKEN": "first"}}')
+    switch.use(profile("claude-code", model=""))
+    path.write_text(path.read_text().replace(KEY, "newest"))
+    assert "claude-code.earlier.json" in switch.undo_profile()[-1]
+    assert json.loads(path.read_text()) == {"env": {"ANTHROPIC_AUTH_TOKEN": "newest"}}
+    assert "first" in (home / ".agent-recall" / "routing" / "claude-code.earlier.json").read_text()
 
     path, switch = saved("codex", text := 'model = "a"  # Mine.\n')
     switch.use(profile("codex"))

@@ -21,6 +21,7 @@ from agent_recall.device.cli import (
     moving,
     projects,
     providers,
+    proxy,
     runner,
     sharing,
     skills,
@@ -66,6 +67,7 @@ app.add_typer(models.model, name="model")
 app.add_typer(providers.provider, name="provider")
 app.add_typer(skills.skills, name="skills")
 app.add_typer(tool_sources.gateway, name="gateway")
+app.add_typer(proxy.proxy, name="proxy")
 app.add_typer(host.service, name="service")
 
 

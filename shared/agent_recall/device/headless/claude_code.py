@@ -7,8 +7,8 @@ from typing import Any
 from agent_recall.device.headless.asking import Answer, Question, Run
 from agent_recall.device.routing.claude_code import HEADERS, URL, ClaudeCodeTarget, effective
 from agent_recall.device.routing.profiles import Profile
-from agent_recall.device.routing.proxy import MEMORY_HEADER
 from agent_recall.device.routing.switch import Switch
+from agent_recall.kernel.wire import MEMORY_HEADER
 
 _ALONE = ("--safe-mode", "--no-session-persistence", "--strict-mcp-config", "--disable-slash-commands")
 _USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")

@@ -8,9 +8,9 @@ from typing import Any
 from agent_recall.device.headless.asking import Answer, Output, Question, Run
 from agent_recall.device.routing.codex import CodexTarget, provider_id, service
 from agent_recall.device.routing.profiles import Profile
-from agent_recall.device.routing.proxy import MEMORY_HEADER
 from agent_recall.device.routing.switch import Switch
 from agent_recall.device.routing.target import Document
+from agent_recall.kernel.wire import MEMORY_HEADER
 
 _FEATURES = {
     "hooks", "apps", "plugins", "remote_plugin", "memories", "goals", "multi_agent", "multi_agent_v2",

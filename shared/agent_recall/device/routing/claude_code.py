@@ -8,8 +8,9 @@ from agent_recall.device.clients.claude_code import ClaudeCode
 from agent_recall.device.clients.json_file import JsonText
 from agent_recall.device.home import DeviceError
 from agent_recall.device.routing.profiles import Profile
-from agent_recall.device.routing.proxy import OUR_HEADERS, TOKEN_HEADER, Proxy
+from agent_recall.device.routing.proxy import OUR_HEADERS, Proxy
 from agent_recall.device.routing.target import Changes, Document, Shell, Switchable, mapping, variables
+from agent_recall.kernel.wire import TOKEN_HEADER
 
 URL, HEADERS = "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS"
 _BEARER, _KEY, _MODEL = "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_MODEL"

@@ -9,11 +9,9 @@ from agent_recall.device.client import ApiError, Client
 from agent_recall.device.history.choices import is_loopback
 from agent_recall.device.routing.profiles import checked_address
 from agent_recall.kernel.ids import digest
-from agent_recall.kernel.wire import CLIENT_HEADER
+from agent_recall.kernel.wire import CLIENT_HEADER, DEVICE_HEADER, TOKEN_HEADER
 
 OUR_HEADERS = "x-agent-recall-"
-TOKEN_HEADER = f"{OUR_HEADERS}token"
-MEMORY_HEADER = f"{OUR_HEADERS}memory"
 _UPSTREAMS = "/api/proxy/upstreams"
 
 
@@ -75,13 +73,13 @@ class Proxy:
             raise home.DeviceError(f"{client.url} has no proxy. Upgrade it, or turn its proxy on.")
         return cls(client.url, url.rstrip("/"), _agents_token())
 
-    def headers(self, client: str | None) -> dict[str, str]:
+    def headers(self, client: str) -> dict[str, str]:
         device = home.device_id()
         return {
             TOKEN_HEADER: self.token,
             # Clients drop, or refuse to send, a header that is not ASCII.
-            **({f"{OUR_HEADERS}device": device} if re.fullmatch(r"[ -~]+", device) else {}),
-            **({CLIENT_HEADER: client} if client else {}),
+            **({DEVICE_HEADER: device} if re.fullmatch(r"[ -~]+", device) else {}),
+            CLIENT_HEADER: client,
         }
 
     def address(self, base_url: str, key: str = "", holder: str = "") -> str:

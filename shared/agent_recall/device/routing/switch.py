@@ -97,15 +97,15 @@ class Switch:
     def _text(self) -> str:
         return self.file.read_bytes().decode() if self.file.exists() else ""
 
-    def _undone(self) -> tuple[Document, list[str]]:
-        """With the names of the settings that someone else has changed since, which stay."""
-        settings, kept = self.target.parse(self._text()), []
+    def _undone(self) -> tuple[Document, dict[str, Any]]:
+        """With the settings that someone else has changed since, which stay, and what each was before us."""
+        settings, kept = self.target.parse(self._text()), {}
         for change in reversed(self._receipt.get("changes", [])):
             route = tuple(change["route"])
             if settings.get(route) == change["ours"]:
                 settings.swap_back(route, change["was"])
-            elif self.target.release(settings, route, change["was"]) and settings.get(route) is not None:
-                kept.append(".".join(route))
+            elif self.target.release(settings, route, change["was"]):
+                kept[".".join(route)] = change["was"] if isinstance(change["was"], str) else None
         return settings, kept
 
     def _changes(self, theirs: Document, profile: Profile | None, proxy: Proxy | None) -> Changes:
@@ -135,11 +135,15 @@ class Switch:
             "proxy": proxy and asdict(replace(proxy, wanted={})),
             "changes": made,
         }
+        notes = [] if profile or proxy else [f"{name} was changed since, and stays so." for name in kept]
+        if earlier := {name: was for name, was in kept.items() if was}:  # It may be the only copy of a key.
+            name = ("routing", f"{self.target.name}.earlier.json")
+            home.write(home.read_or_empty(*name) | earlier, *name)
+            notes.append(f"What {' and '.join(earlier)} held before is in {home.path(*name)}.")
         if profile or proxy:
             self._put(settings.text, receipt)
         elif self._receipt:
             self._restore(settings.text, before)
-        notes = [] if profile or proxy else [f"{name} was changed since, and stays so." for name in kept]
         return notes + self._delete_keys(proxy)
 
     def _before(self) -> dict[str, Any]:
@@ -187,6 +191,5 @@ class Switch:
                 except (ApiError, Unreachable, home.DeviceError):
                     left.append(name)
         return [
-            f"{self.proxy.server} still has the key of its upstream {name}. Delete it: agent-recall proxy remove {name}"
-            for name in left
+            f"The server still has a key. To delete it: agent-recall proxy remove {name}" for name in left
         ]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -34,6 +34,7 @@ from agent_recall.ports.chat import (
     Interrupted,
     LocalAgents,
     ModelFailed,
+    Provider,
     Tokens,
 )
 from agent_recall.ports.table import Item, Key, Put, Table, until_settled
@@ -101,6 +102,14 @@ class ModelService:
 
     def default(self, scope: Scope) -> Config:
         return _shown(self._default(scope))
+
+    def endpoint(self, scope: Scope, providers: Sequence[str]) -> Endpoint | None:
+        """Of the default model if it is from one of these, or else of the first that is."""
+        configs = sorted(self._read(scope).values(), key=lambda config: not config.is_default)
+        for config in configs:
+            if is_api(config.provider) and config.provider in providers:
+                return self._endpoint(scope, config, config.provider)
+        return None
 
     def complete(
         self,
@@ -196,6 +205,10 @@ class ModelService:
     def _read(self, scope: Scope) -> Configs:
         return _configs(self._table.get(_key(scope)))
 
+    def _endpoint(self, scope: Scope, config: StoredConfig, provider: Provider) -> Endpoint:
+        key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
+        return Endpoint(provider, config.model, config.base_url, key)
+
     def _default(self, scope: Scope) -> StoredConfig:
         if (config := next((c for c in self._read(scope).values() if c.is_default), None)) is None:
             raise Conflict("This needs a model. Add one with: agent-recall model add PROVIDER MODEL")
@@ -244,8 +257,7 @@ class ModelService:
         if not is_api(config.provider):
             return self._agents.connect(scope.user_id, config.device or "", config.provider, config.model)
         self._check_credentials(scope, config)
-        key = config.sealed_key and self._sealer.open(config.sealed_key, scope.user_id, config.id)
-        return self._connect(Endpoint(config.provider, config.model, config.base_url, key))
+        return self._connect(self._endpoint(scope, config, config.provider))
 
     def _ask(
         self,
