@@ -142,7 +142,7 @@ def test_one_real_turn_makes_one_session_though_the_agent_that_distils_has_our_h
     assert not list((device.home / ".claude").glob("projects/*"))
     command("history", "import")
     assert len(device.client.request("GET", "/api/history/sessions")["sessions"]) == 1
-    assert len(device.json("session", "list", cwd=folder)["sessions"]) == 1
+    assert len(reported("session", "list")["sessions"]) == 1
 
 
 def test_through_the_proxy_alone_what_one_was_told_the_other_gets(device, agents, fake):
