@@ -238,7 +238,19 @@ def test_our_token_as_the_key_is_swapped_for_a_stored_one(proxy, provider, world
     assert holders(world, "stored-apart") == []
     assert [upstream["hasKey"] for upstream in ok(alice.get("/api/proxy"))["upstreams"]] == [False, True]
     moved = ok(alice.put("/api/proxy/upstreams/openai", json={"baseUrl": f"{provider.url}/else/v1"}))
-    assert moved["upstream"] == {"name": "openai", "baseUrl": f"{provider.url}/else", "hasKey": False}
+    assert (moved["upstream"]["baseUrl"], moved["upstream"]["hasKey"]) == (f"{provider.url}/else", False)
+
+
+@local_only
+def test_the_console_stores_and_removes_an_upstream(visitor):
+    saved = visitor.send(
+        "/settings/proxy", name="Mine", base_url="https://llm.example.com/v2", api_key="k-123"
+    )
+
+    assert "http://127.0.0.1/proxy/mine" in saved.text
+    assert "Goes to https://llm.example.com/v2Key stored" in saved.text
+    assert "k-123" not in saved.text
+    assert "mine" not in visitor.send("/settings/proxy/remove", name="mine").text
 
 
 @local_only

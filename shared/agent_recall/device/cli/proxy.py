@@ -39,11 +39,9 @@ def set_upstream(
 ) -> None:
     """Add or change an upstream."""
     client, name = Client(), name.strip().lower()
-    facts = client.request("GET", "/api/proxy")
-    known = next((upstream["baseUrl"] for upstream in facts["upstreams"] if upstream["name"] == name), None)
-    body = {"baseUrl": base_url or known, "apiKey": ask_secret("API key") if key else None}
+    body = {"baseUrl": base_url, "apiKey": ask_secret("API key") if key else None}
     reply = client.request("PUT", route("proxy", "upstreams", name), body)
-    report(reply, _line(facts["url"], reply["upstream"]), as_json=as_json)
+    report(reply, _line(client.request("GET", "/api/proxy")["url"], reply["upstream"]), as_json=as_json)
 
 
 @proxy.command()

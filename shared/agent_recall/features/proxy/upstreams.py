@@ -61,18 +61,18 @@ class UpstreamService:
     def save(self, scope: Scope, name: str, draft: UpstreamDraft) -> Upstream:
         """A stored key goes only where it was first sent. Otherwise a change of address would reveal it."""
         scope.require("all")
-        url = draft.base_url.removesuffix("/v1") if draft.base_url and name in self._roots else draft.base_url
-        if not url and name not in self._roots:
-            raise Invalid("Give a base URL: the one that the client would use without the proxy.")
-        url = None if url == self._roots.get(name) else url
 
         def edit(stored: Stored) -> None:
-            old = stored.get(name, {})
+            old, root = stored.get(name, {}), self._roots.get(name)
+            if not (url := draft.base_url or old.get("url") or root):
+                raise Invalid("Give a base URL: the one that the client would use without the proxy.")
             if not old and len(stored) >= _MOST:
                 raise Conflict(f"You have {_MOST} upstreams. Remove one: agent-recall proxy remove NAME")
+            url = url.removesuffix("/v1") if root else url
+            entry = {"url": None if url == root else url}
             sealed = draft.api_key and self._sealer.seal(draft.api_key, scope.user_id, f"upstream {name}")
-            is_kept = draft.api_key is None and old.get("url") == url
-            stored[name] = {"url": url, "sealed": old.get("sealed") if is_kept else sealed}
+            is_kept = draft.api_key is None and old.get("url") == entry["url"]
+            stored[name] = entry | {"sealed": old.get("sealed") if is_kept else sealed}
 
         return self._shown(name, self._edit(scope, edit)[name])
 
@@ -148,5 +148,8 @@ class UpstreamService:
 
     def _shown(self, name: str, entry: Mapping[str, Any]) -> Upstream:
         return Upstream(
-            name=name, base_url=entry.get("url") or self._roots[name], has_key=bool(entry.get("sealed"))
+            name=name,
+            base_url=entry.get("url") or self._roots[name],
+            has_key=bool(entry.get("sealed")),
+            is_stored=bool(entry),
         )

@@ -20,6 +20,7 @@ from agent_recall.features.history import pages as history
 from agent_recall.features.memories import pages as memories
 from agent_recall.features.models import pages as models
 from agent_recall.features.projects import pages as projects
+from agent_recall.features.proxy import pages as proxy
 from agent_recall.features.recall import pages as recall
 from agent_recall.features.relations import pages as relations
 from agent_recall.features.rerank import pages as rerank
@@ -47,6 +48,7 @@ SECTIONS = (
     gateway.section,
     rerank.section,
     models.section,
+    proxy.section,
     distill.tabs,
     projects.section,
     forgetting.section,
@@ -70,6 +72,7 @@ def create_console(state: State) -> ASGIApp:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.services, app.state.shell = state.services, ConsoleShell(SECTIONS)
+    app.state.proxy_url = state.proxy_url
     app.state.is_deployed = hasattr(state, "deployment")
     for router in (assets.router, public.router, *(section.router for section in SECTIONS)):
         app.include_router(router)
