@@ -18,6 +18,7 @@ import pytest
 from moto import mock_aws
 from moto.core.botocore_stubber import BotocoreStubber
 
+from tests.support.moto_calls import ALONE, take_short_cut
 from tests.support.tools import eventually, free_port, program
 
 _JAVA_OPTIONS = """-Xms512m
@@ -179,15 +180,17 @@ def chat_service():
 
 
 @pytest.fixture
-def aws(monkeypatch):
-    """moto, one request at a time: its transactions are atomic only while nothing else is running."""
-    lock, process = threading.RLock(), BotocoreStubber.process_request
+def aws(request, monkeypatch):
+    """moto, one request at a time."""
+    process = BotocoreStubber.process_request
 
     def alone(self, request):
-        with lock:
+        with ALONE:
             return process(self, request)
 
     monkeypatch.setattr(BotocoreStubber, "process_request", alone)
+    if request.path.parent.name != "contract":
+        take_short_cut(monkeypatch)
     with mock_aws(config={"core": {"reset_boto3_session": False}, "lambda": {"use_docker": False}}):
         yield
 
