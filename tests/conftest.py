@@ -38,6 +38,10 @@ _THEIRS = (
     "GIT_",
     "CDK_",
 )
+#: These start early, so that no worker is left alone with one at the end.
+_LONGEST = ("test_nothing_leaks.py", "test_bad_input.py")
+#: It finds the server by the variables that the system saw at its start, which a fork has from its parent.
+_COLD = "test_a_hundred_sessions_leave_no_process"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -47,7 +51,15 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Count a skipped test as failed.")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name.startswith(_COLD):
+            item.add_marker("cold")
+    items.sort(key=lambda item: item.path.name not in _LONGEST)
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "cold: each command and server starts in a new interpreter")
     gc.set_threshold(50_000)  # Each full collection walks all that moto and the CDK have loaded.
     if hasattr(config, "workerinput"):  # It inherits what its controller has set up.
         return

@@ -19,6 +19,7 @@ from agent_recall.backends.aws.clients import client
 from layers import build
 from tests.support.backends import new_secret
 from tests.support.device import PROGRAMS
+from tests.support.moto_calls import take_short_cut
 from tests.support.template import ACCOUNT, REGION, Template
 from tests.support.tools import program
 from tests.support.unmocked import INDEX_ARN
@@ -115,6 +116,7 @@ def moto_server():
         patch.setattr(boto3, "DEFAULT_SESSION", None)
         patch.setitem(default_user_config, "stepfunctions", {"execute_state_machine": True})
         patch.setitem(default_user_config, "lambda", {"use_docker": False})
+        take_short_cut(patch)
         client.cache_clear()
         yield {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
         client.cache_clear()

@@ -12,7 +12,7 @@ _AXE = Path(__file__).parents[2] / ".tools" / "programs" / "node_modules" / "axe
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     """Not for the whole run: Playwright holds the thread's event loop, which other tests need."""
     chromium = program("chromium", "chromium-browser", "google-chrome")

@@ -9,6 +9,7 @@ from agent_recall.device import service
 from tests.support.tools import contents
 
 
+@pytest.mark.cold
 def test_memories_from_the_command_line(laptop):
     web = laptop.repository("web")
     saved = laptop.json("remember", "We", "install", "with", "npm.", "--tag", "js", cwd=web)["memory"]

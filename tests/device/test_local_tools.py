@@ -61,9 +61,9 @@ def agent_in(device, folder, profile="full", **variables):
 
 
 @pytest.fixture(scope="module")
-def host(tmp_path_factory):
+def host(tmp_path_factory, warm):
     with ExitStack() as stack:
-        device = Device(tmp_path_factory.mktemp("local-tools").resolve(), stack)
+        device = Device(tmp_path_factory.mktemp("local-tools").resolve(), stack, warm)
         device.serve()
         yield device
 

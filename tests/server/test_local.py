@@ -13,6 +13,7 @@ from tests.support.tools import contents, eventually, free_port, program
 from tests.support.transcripts import ClaudeLog
 
 
+@pytest.mark.cold
 def test_a_first_run_with_no_terminal_asks_nothing_and_keeps_to_its_private_folder(device):
     (device.home / ".claude").mkdir()
 
@@ -97,6 +98,7 @@ def test_a_model_that_cannot_be_had_leaves_keyword_search(device):
     assert "Keyword search only: nobody/no-such-model could not be loaded" in done.stderr
 
 
+@pytest.mark.cold
 def test_a_server_that_cannot_start_says_why(laptop, new_device):
     other, port = new_device("other"), laptop.settings["url"].rpartition(":")[2]
 

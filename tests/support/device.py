@@ -11,32 +11,39 @@ import pytest
 
 from agent_recall import Client
 from tests.support.tools import contents, eventually
+from tests.support.warm import Warm
 
 PROGRAMS = Path(sysconfig.get_path("scripts"))
 
 
 class Device:
-    def __init__(self, home, stack):
+    def __init__(self, home, stack, warm=None):
         home.mkdir(parents=True, exist_ok=True)
         self.home, self.data, self._stack = home, home / ".agent-recall", stack
         self.variables = {**os.environ, "HOME": str(home), "AGENT_RECALL_EMBEDDER": "off"}
-        self.server = None
+        self.server, self._warm = None, warm or {}
 
     def serve(self, *options, **variables):
         """Start the server, on its earlier port if it had one. Return the sign-in link."""
         port = self.settings["url"].rpartition(":")[2] if self.server else "0"
-        self.server = subprocess.Popen(
+        command, env = (
             [PROGRAMS / "agent-recall", "serve", "--port", port, *options],
-            env=self.variables | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            encoding="utf-8",
+            self.variables | variables,
         )
+        if warm := self._warm_for("server", env):
+            self.server = warm.start(command, env)
+        else:
+            self.server = subprocess.Popen(
+                command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, encoding="utf-8"
+            )
         self._stack.enter_context(self.server)
         self._stack.callback(self.server.kill)
         self.greeting = self.server.stdout.readline() + self.server.stdout.readline()
         assert "/login/link?code=" in self.greeting
         return self.greeting.split()[-1]
+
+    def _warm_for(self, kind, env):
+        return self._warm[kind] if self._warm and self._warm[kind].suits(env) else None
 
     def stop(self):
         self.server.terminate()
@@ -66,16 +73,14 @@ class Device:
         return spool.read_text(encoding="utf-8").splitlines() if spool.exists() else []
 
     def run(self, *arguments, cwd=None, stdin="", fails=False, **variables):
-        done = subprocess.run(
-            [PROGRAMS / "agent-recall", *arguments],
-            cwd=cwd or self.home,
-            env=self.variables | variables,
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=120,
-            check=False,
-        )
+        command = [PROGRAMS / "agent-recall", *arguments]
+        how = {"cwd": cwd or self.home, "env": self.variables | variables, "timeout": 120}
+        if warm := self._warm_for("commands", how["env"]):
+            done = warm.run(command, stdin=stdin, **how)
+        else:
+            done = subprocess.run(
+                command, input=stdin, capture_output=True, encoding="utf-8", check=False, **how
+            )
         assert (done.returncode != 0) == fails, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done
@@ -125,10 +130,18 @@ class Device:
         return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def warm():
+    """Made before any test has changed a variable."""
+    with Warm("commands") as commands, Warm("server") as server:
+        yield {"commands": commands, "server": server}
+
+
 @pytest.fixture
-def new_device(tmp_path):
+def new_device(request, tmp_path, warm):
+    is_cold = request.node.get_closest_marker("cold")
     with ExitStack() as stack:
-        yield lambda name: Device(tmp_path / name, stack)
+        yield lambda name: Device(tmp_path / name, stack, None if is_cold else warm)
 
 
 @pytest.fixture

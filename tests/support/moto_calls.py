@@ -30,17 +30,18 @@ def _answer(client, operation, request):
     handler.current_account, handler.region = DEFAULT_ACCOUNT_ID, client.meta.region_name
     # Through JSON both ways, so that the caller and the table share no object.
     handler.body = handler.params = json.loads(json.dumps(request))
-    with ALONE:
-        return json.loads(json.dumps(getattr(handler, _HANDLERS[operation])().result))
+    return json.loads(json.dumps(getattr(handler, _HANDLERS[operation])().result))
 
 
 def take_short_cut(patch):
     long_way = BaseClient._make_api_call
 
     def call(client, operation, request):
-        if operation in _HANDLERS and client.meta.service_model.service_name == "dynamodb":
+        if operation not in _HANDLERS or client.meta.service_model.service_name != "dynamodb":
+            return long_way(client, operation, request)
+        with ALONE:
             with suppress(DynamodbException):  # A refusal changes nothing, and botocore words the error.
                 return _answer(client, operation, request)
-        return long_way(client, operation, request)
+            return long_way(client, operation, request)
 
     patch.setattr(BaseClient, "_make_api_call", call)
