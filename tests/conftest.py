@@ -19,6 +19,7 @@ pytest_plugins = [
     "tests.support.distilling",
     "tests.support.hosts",
     "tests.support.moto_tables",
+    "tests.support.reuse",
     "tests.support.services",
     "tests.support.small_model",
     "tests.support.teams",

@@ -3,6 +3,7 @@
 import json
 import shlex
 from contextlib import ExitStack
+from functools import partial
 
 import anyio
 import httpx2
@@ -85,10 +86,9 @@ def test_a_hook_event_becomes_a_summary_that_mcp_recalls(launch, device):
         ]
     )
     machine = cloud.template.function("api")["Environment"]["Variables"]["AGENT_RECALL_STATE_MACHINE"]
-    assert {
-        run["status"]
-        for run in client("stepfunctions").list_executions(stateMachineArn=machine)["executions"]
-    } == {"SUCCEEDED"}
+    runs = partial(client("stepfunctions").list_executions, stateMachineArn=machine)
+    eventually(lambda: not runs(statusFilter="RUNNING")["executions"], 90)
+    assert {run["status"] for run in runs()["executions"]} == {"SUCCEEDED"}
     assert not [
         action for name, action, _ in cloud.calls if name == "hooks" and action.startswith("s3vectors")
     ]

@@ -1,6 +1,7 @@
 """The two back ends of a `World`. The AWS one goes through the functions' own code, on moto."""
 
 import json
+import threading
 from contextlib import closing
 from functools import partial
 
@@ -78,7 +79,7 @@ class LaggingEngine(Engine):
 
     def __init__(self, index, clock):
         self._index, self._clock, self._unseen, self._width = index, clock, [], None
-        self.calls, self.is_asleep = [], False
+        self.calls, self.is_asleep, self._showing = [], False, threading.Lock()
 
     @property
     def epoch(self):
@@ -101,12 +102,13 @@ class LaggingEngine(Engine):
         self.calls.append(call)
         if self.is_asleep:
             raise Unavailable("The search index is waking up. Try again in half a minute.")
-        while self._unseen and self._unseen[0][0] <= self._clock.seconds():
-            _, put, remove = self._unseen.pop(0)
-            for width in {len(document.vector) for document in put if document.vector} - {self._width}:
-                self._index.drop_vectors()
-                self._width = width
-            self._index.write(put, remove)
+        with self._showing:
+            while self._unseen and self._unseen[0][0] <= self._clock.seconds():
+                _, put, remove = self._unseen.pop(0)
+                for width in {len(document.vector) for document in put if document.vector} - {self._width}:
+                    self._index.drop_vectors()
+                    self._width = width
+                self._index.write(put, remove)
         return self._index
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,6 +19,7 @@ from agent_recall.backends.aws.clients import client
 from tests.support.gateway import Context, deliver, sqs_event, through_door
 from tests.support.services import serving
 from tests.support.template import needs, needs_of_opensearch
+from tests.support.tools import eventually
 
 
 def _caller(skipped):
@@ -28,6 +30,23 @@ def _caller(skipped):
     return package
 
 
+@dataclass(frozen=True)
+class _Invocation:
+    name: str
+    variables: dict
+    thread: threading.Thread
+
+
+def _flows_have_ended():
+    flows = client("stepfunctions")
+    return not any(
+        flows.list_executions(stateMachineArn=machine["stateMachineArn"], statusFilter="RUNNING")[
+            "executions"
+        ]
+        for machine in flows.list_state_machines()["stateMachines"]
+    )
+
+
 class Cloud(ExitStack):
     def __init__(self, template, monkeypatch, overrides):
         super().__init__()
@@ -35,10 +54,14 @@ class Cloud(ExitStack):
         #: Of each: the function, and the action and resource, or the variable.
         self.calls, self.variables_read = set(), set()
         self.failed_messages, self.crashes = [], []
-        self._handlers, self._started, self._running = {}, [], None
-        self._alone, self._stopping = threading.Lock(), threading.Event()
+        self._handlers, self._started, self._is_closed = {}, [], False
+        #: Other threads change it, so whoever needs it reads it once.
+        self._running = None
+        self._alone, self._noting, self._stopping = threading.Lock(), threading.Lock(), threading.Event()
         self._watch(monkeypatch)
+        self._lend_variables(monkeypatch)
         monkeypatch.setattr(LambdaSimpleBackend, "invoke", self._invoked_through_moto)
+        self.callback(self._wind_down)
         self.url = self._door(self._route)
         self.function_url = self._door(
             lambda *_: self._name_of(template.one("Lambda::Url")["TargetFunctionArn"])
@@ -56,8 +79,8 @@ class Cloud(ExitStack):
             for key, value in function["Environment"]["Variables"].items()
         }
         with self._alone:
-            os.environ.update(given)
-            self._running, self._thread = name, threading.current_thread()
+            assert not self._is_closed, f"{name} was invoked after its test."
+            self._running = _Invocation(name, given, threading.current_thread())
             try:
                 if name not in self._handlers:
                     module, _, attribute = function["Handler"].rpartition(".")
@@ -71,8 +94,6 @@ class Cloud(ExitStack):
                 raise
             finally:
                 self._running = None
-                for key in given:
-                    del os.environ[key]
 
     def fire(self, task):
         """Send a schedule's event to its target."""
@@ -81,14 +102,21 @@ class Cloud(ExitStack):
         self.invoke(self._name_of(target["Arn"]), json.loads(target["Input"]))
 
     def breaches(self):
-        """Of copies, as a function's threads may still be at work."""
-        denied = {call for call in self.calls.copy() if not self.template.allows(*call)}
+        denied = {call for call in self.calls if not self.template.allows(*call)}
         unset = {
             (name, key)
-            for name, key in self.variables_read.copy()
+            for name, key in self.variables_read
             if key not in self.template.function(name)["Environment"]["Variables"]
         }
         return denied | unset
+
+    def _wind_down(self):
+        """moto runs flows in threads of its own, which would go on to call the next test's functions."""
+        try:
+            eventually(_flows_have_ended, 90)
+        finally:
+            with self._alone:
+                self._is_closed = True
 
     def _name_of(self, arn):
         function = self.template.resources("Lambda::Function")[arn.removesuffix(".Arn")]
@@ -105,6 +133,8 @@ class Cloud(ExitStack):
         cloud = self
 
         class Door(BaseHTTPRequestHandler):
+            timeout = 60
+
             def do_GET(self):
                 handler = partial(cloud.invoke, route(self.command, self.path.partition("?")[0]))
                 body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
@@ -122,7 +152,9 @@ class Cloud(ExitStack):
             def log_message(self, *_):
                 pass
 
-        server = self.enter_context(serving(ThreadingHTTPServer(("127.0.0.1", 0), Door)))
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Door)
+        server.daemon_threads = False  # Closing then waits for a request that a hook left behind.
+        self.enter_context(serving(server))
         return f"http://127.0.0.1:{server.server_port}"
 
     def _pump(self):
@@ -149,14 +181,15 @@ class Cloud(ExitStack):
 
     def _watch(self, monkeypatch):
         def is_ours():
-            return (
-                self._running
-                and _caller(lambda name: name not in ("agent_recall", "moto", "concurrent", "threading"))
-                == "agent_recall"
-            )
+            telling = ("agent_recall", "moto", "concurrent", "threading")
+            return self._running and _caller(lambda name: name not in telling) == "agent_recall"
 
         def note(pairs):
-            self.calls.update((self._running, *pair) for pair in pairs)
+            running, thread = self._running, threading.current_thread()
+            # What the test itself calls meanwhile is no function's doing.
+            if running and (thread is running.thread or thread is not threading.main_thread()):
+                with self._noting:  # A new set each time, as the test may be going through the last.
+                    self.calls = self.calls | {(running.name, *pair) for pair in pairs}
 
         def wrap(owner, name, before):
             real = getattr(owner, name)
@@ -180,13 +213,21 @@ class Cloud(ExitStack):
             if is_ours():
                 note(needs_of_opensearch(method, path))
 
-        def on_variable(_, key):
-            passing_on = ("os", "collections", "_collections_abc", "tests")
-            is_in_handler = self._running and threading.current_thread() is self._thread
-            if is_in_handler and _caller(passing_on.__contains__) in ("agent_recall", "functions"):
-                self.variables_read.add((self._running, key))
-
         wrap(BaseClient, "_make_api_call", on_call)
         wrap(RequestSigner, "generate_presigned_url", on_link)
         wrap(Urllib3HttpConnection, "perform_request", on_search)
-        wrap(type(os.environ), "__getitem__", on_variable)
+
+    def _lend_variables(self, monkeypatch):
+        """A function's lie over the real ones: unsetting them would fail a thread that lists them."""
+        real = type(os.environ).__getitem__
+
+        def read_variable(environment, key):
+            if not (running := self._running):
+                return real(environment, key)
+            passing_on = ("os", "collections", "_collections_abc", "tests")
+            is_in_handler = threading.current_thread() is running.thread
+            if is_in_handler and _caller(passing_on.__contains__) in ("agent_recall", "functions"):
+                self.variables_read.add((running.name, key))
+            return running.variables[key] if key in running.variables else real(environment, key)
+
+        monkeypatch.setattr(type(os.environ), "__getitem__", read_variable)
