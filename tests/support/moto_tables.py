@@ -1,20 +1,22 @@
 """Spares moto work that grows with the table.
 
-It copies the table for each write of a transaction, to roll back: here the copies share items. It sorts the
-table for each query: here it is given only the items of the partition that is asked for.
+It copies the table for each write of a transaction, to roll back: here only the items that are written are
+put back. It sorts the table for each query: here it is given only the partition that is asked for.
 """
 
 import copy
-from collections import defaultdict
 
 import pytest
 from moto.dynamodb.models import DynamoDBBackend, Table
 
 
-def _snapshot(table, _):
-    twin = copy.copy(table)
-    twin.items = defaultdict(dict, {name: copy.copy(partition) for name, partition in table.items.items()})
-    return twin
+def _touched(backend, writes):
+    """Of each write: its partition, its place there, and the item that is there now."""
+    for write in (write for kinds in writes for write in kinds.values()):
+        table, named = backend.get_table(write["TableName"]), write.get("Key") or write["Item"]
+        key = {name: named[name] for name in (table.hash_key_attr, table.range_key_attr)}
+        name, place = backend.get_keys_value(table, key)
+        yield table.items[name], place, table.items[name].get(place)
 
 
 def _within(table, conditions):
@@ -31,7 +33,18 @@ def _within(table, conditions):
 
 @pytest.fixture(scope="session", autouse=True)
 def quick_tables():
-    update, query = DynamoDBBackend.update_item, Table.query
+    transact, update, query = DynamoDBBackend.transact_write_items, DynamoDBBackend.update_item, Table.query
+
+    def transact_or_undo(backend, writes):
+        before = list(_touched(backend, writes))
+        try:
+            transact(backend, writes)
+        except Exception:
+            for partition, place, item in before:
+                partition.pop(place, None)
+                if item:
+                    partition[place] = item
+            raise
 
     def query_a_partition(table, *arguments, **options):
         return query(_within(table, options["hash_key_conditions"]), *arguments, **options)
@@ -45,7 +58,8 @@ def quick_tables():
         return update(backend, table_name, key, *arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Table, "__deepcopy__", _snapshot, raising=False)
+        patch.setattr(Table, "__deepcopy__", lambda table, _: table, raising=False)
+        patch.setattr(DynamoDBBackend, "transact_write_items", transact_or_undo)
         patch.setattr(DynamoDBBackend, "update_item", update_a_copy)
         patch.setattr(Table, "query", query_a_partition)
         yield
