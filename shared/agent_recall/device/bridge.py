@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import anyio
+from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp.types import INTERNAL_ERROR
@@ -38,6 +39,8 @@ _READS_MEMORIES = {
 _NARROW_PROFILES = ("core", "agent", "standard", GATEWAY_PROFILE)
 #: Another server's tool may take that long, and the reply that says so has yet to arrive.
 _GATEWAY_SECONDS = LONGEST_TOOL_CALL + 5
+#: Started from Claude Code's shell, these would inherit the name of its session.
+_WITHOUT_SESSION_VARIABLE = ("codex", "opencode", "pi", "cursor-agent", "kimi")
 
 
 def _advice(error: Exception) -> str:
@@ -82,11 +85,15 @@ def _forward(profile: str, name: str, arguments: Mapping[str, Any], here: Caller
 
 
 def serve(profile: str, client: str | None) -> None:
+    # For a client that starts its servers outside the project.
+    if os.path.isdir(folder := os.environ.get("AGENT_RECALL_FOLDER", "")):
+        os.chdir(folder)
+
     def call(request: Request, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        # Codex names its session on each call, and Claude Code in the environment.
+        # Codex and pi name their session on each call, Claude Code and Grok in the environment.
         session = dict(request.meta or {}).get("sessionId")
-        if not session and client != "codex":
-            session = os.environ.get("CLAUDE_CODE_SESSION_ID")
+        if not session and client not in _WITHOUT_SESSION_VARIABLE:
+            session = os.environ.get("GROK_SESSION_ID" if client == "grok" else "CLAUDE_CODE_SESSION_ID")
         try:
             place, tree = locate(os.getcwd()), WorkTree.of(os.getcwd())
             if not (place.captures(client or "") or place.project.startswith(PROBE_PREFIX)):
@@ -108,7 +115,15 @@ def serve(profile: str, client: str | None) -> None:
     server = build_server(
         lambda _: _tools(profile), call, _ABOUT_PROJECTS, is_gateway=profile.lower() == GATEWAY_PROFILE
     )
+    _run(server)
 
+
+def serve_nothing() -> None:
+    """A server that merely ended would be shown as broken."""
+    _run(Server("agent-recall"))
+
+
+def _run(server: Server[Any]) -> None:
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())

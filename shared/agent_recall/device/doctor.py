@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from agent_recall.device import home, launchers, spool
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.clients import CLIENTS
 from agent_recall.device.clients.base import AgentClient, Finding
+from agent_recall.device.dialects import HEARD_ONLY_ON
 from agent_recall.device.remedies import NO_TOKEN, remedy
 from agent_recall.device.round_trip import round_trip
 from agent_recall.device.server_parts import examine_parts
@@ -30,12 +32,16 @@ def examine() -> Iterator[Finding]:
     if is_up:
         yield from examine_parts(*home.server(settings))
     yield from _switches(settings, is_up=is_up)
-    connected = 0
+    connected = plugins = 0
     for client in CLIENTS.values():
         try:
             if client.hook_commands() or client.mcp_entry():
                 connected += 1
                 yield from _client(client, settings, is_up=is_up)
+            elif _last_hook(client).get("plugin"):
+                plugins += 1
+                yield Finding(client.name, "last ran through its plugin")
+                yield _firing(client)
             elif client.is_installed():
                 yield Finding(client.name, "found, but not connected", f"agent-recall connect {client.name}")
         except home.DeviceError as error:
@@ -43,7 +49,8 @@ def examine() -> Iterator[Finding]:
                 client.name, str(error), f"Mend the file, then: agent-recall connect {client.name}", True
             )
     if not connected:
-        yield Finding("agents", "none is connected", "agent-recall connect")
+        if not plugins:
+            yield Finding("agents", "none is connected", "agent-recall connect")
         if is_up:
             hook, bridge = launchers.installed(launchers.HOOK), launchers.installed(launchers.CLI)
             yield round_trip("round trip", [str(hook), "claude-code"], [str(bridge), "mcp"], settings)
@@ -112,8 +119,8 @@ def _switches(settings: dict[str, object], *, is_up: bool) -> Iterator[Finding]:
     try:
         if (place := locate(os.getcwd())).is_paused() or (is_up and _is_paused_on_server(place)):
             yield Finding("project", f"{place.project} is paused", "agent-recall resume")
-        if off := [name for name in CLIENTS if not place.captures(name)]:
-            yield Finding("folder", f"{' and '.join(off)}: not captured here", "agent-recall folder list")
+        if off := [name for name, client in CLIENTS.items() if not place.captures(client.recorded_name)]:
+            yield Finding("folder", f"{', '.join(off)}: not captured here", "agent-recall folder list")
     except home.DeviceError as error:
         yield Finding(
             "pauses", str(error), "Until then the hooks do nothing, since any project may be paused.", True
@@ -137,21 +144,27 @@ def _client(client: AgentClient, settings: dict[str, object], *, is_up: bool) ->
         yield Finding(client.name, f"{', '.join(missing)} is not set up", fix, is_broken=True)
         return
     yield from client.findings()
-    if last := home.read_or_empty("state", f"{client.name}.json"):
-        fired = f"{last['hook']} fired {age(time.time() - last['at'])}"
-        if last["problem"]:
-            yield Finding(
-                f"{client.name} hooks",
-                f"{fired} and failed: {last['problem']}",
-                "Mend what is marked here, if anything.",
-            )
-        else:
-            yield Finding(f"{client.name} hooks", fired)
-    else:
-        yield Finding(f"{client.name} hooks", "none has fired yet", f"Start a new {client.title} session.")
+    yield _firing(client)
     if is_up:
         bridge = [entry["command"], *entry.get("args", [])]
-        yield round_trip(f"{client.name} round trip", commands["UserPromptSubmit"], bridge, settings)
+        hook = commands.get("UserPromptSubmit") or commands["beforeSubmitPrompt"]
+        yield round_trip(f"{client.name} round trip", hook, bridge, settings, HEARD_ONLY_ON.get(client.name))
+
+
+def _last_hook(client: AgentClient) -> dict[str, Any]:
+    return home.read_or_empty("state", f"{client.recorded_name}.json")
+
+
+def _firing(client: AgentClient) -> Finding:
+    name = f"{client.name} hooks"
+    if not (last := _last_hook(client)):
+        return Finding(name, "none has fired yet", f"Start a new {client.title} session.")
+    fired = f"{last['hook']} fired {age(time.time() - last['at'])}"
+    if last["problem"]:
+        return Finding(
+            name, f"{fired} and failed: {last['problem']}", "Mend what is marked here, if anything."
+        )
+    return Finding(name, fired)
 
 
 def _spool() -> Iterator[Finding]:

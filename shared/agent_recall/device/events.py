@@ -1,4 +1,4 @@
-"""Turns what Claude Code and Codex hand a hook into our events."""
+"""Turns what a client hands a hook into our events."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ _MESSAGE_CHARACTERS = 100_000
 _TOOL_CHARACTERS = 2000
 #: Redaction sees this much more than is kept, so that a cut never leaves half a secret unrecognised.
 _MARGIN = 4000
-_KEY_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description")
+_KEY_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "patchText")
+_FILE_ARGUMENTS = ("file_path", "notebook_path", "filePath", "target_file")
 _PATCHED = ("*** Update File: ", "*** Add File: ", "*** Delete File: ")
 
 redact = Redactor(lambda pattern: re.compile(pattern, re.ASCII))
@@ -94,7 +95,9 @@ def _subject(arguments: object, place: Place) -> str:
     if not isinstance(arguments, dict):
         arguments = {"command": arguments}
     main = next((_flat(arguments[name]) for name in _KEY_ARGUMENTS if arguments.get(name)), "")
-    files = [field(arguments, name) for name in ("file_path", "notebook_path") if field(arguments, name)]
+    # A search has a `path` too, but is about its pattern.
+    names = _FILE_ARGUMENTS if main else (*_FILE_ARGUMENTS, "path")
+    files = [field(arguments, name) for name in names if field(arguments, name)]
     if main.startswith("*** Begin Patch"):
         files += [line.partition(": ")[2] for line in main.splitlines() if line.startswith(_PATCHED)]
     root = os.path.join(place.workspace["path"], "") if place.workspace else ""

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from agent_recall.device.transport import Transport
     from agent_recall.device.workspace import Place
 
-CLIENTS = ("claude-code", "codex")
+#: As their sessions are recorded. Cursor may also be named `cursor`.
+CLIENTS = ("claude-code", "codex", "opencode", "pi", "cursor-agent", "kimi", "grok")
 #: Sessions that `doctor` makes up do not count as a client's hooks having fired.
 PROBE_PREFIX = "agent-recall-doctor-"
 
@@ -29,7 +30,7 @@ _REQUEST_SECONDS = 1.3
 _GIT_SECONDS = 0.2
 _STARTED = time.monotonic()
 _INPUT_BYTES = 32_000_000
-#: Both clients cut a context above 10,000: Claude Code counts characters, and Codex bytes.
+#: Clients cut a context above 10,000: Claude Code counts characters, and Codex bytes.
 _CONTEXT_BYTES = 9000
 _QUERY_CHARACTERS = 8000
 #: A spool up to this size is rewritten by the hook itself.
@@ -53,7 +54,7 @@ def _leave(after: float) -> NoReturn:
 def _run(arguments: list[str]) -> None:
     import json
 
-    from agent_recall.device import home
+    from agent_recall.device import dialects, home
 
     if "--home" in arguments[:-1]:
         os.environ["AGENT_RECALL_HOME"] = arguments[arguments.index("--home") + 1]
@@ -62,24 +63,29 @@ def _run(arguments: list[str]) -> None:
 
         status_line.run()
         return
-    if not arguments or arguments[0] not in CLIENTS:
+    if not arguments or (named := dialects.recorded_name(arguments[0])) not in CLIENTS:
         os.write(2, f"usage: agent-recall-hook {'|'.join(CLIENTS)} < hook.json\n".encode())
         return
     payload = json.loads(sys.stdin.buffer.read(_INPUT_BYTES).decode("utf-8-sig", "replace"))
-    if home.is_disabled() or not isinstance(payload.get("hook_event_name"), str):
+    if home.is_disabled():
         return
-    problem = None
+    client, payload = dialects.understand(named, payload)
+    if not isinstance(payload.get("hook_event_name"), str):
+        return
+    problem, is_plugin = None, "--plugin" in arguments
     try:
-        _handle(arguments[0], payload)
+        if not _handle(client, f"{named} plugin" if is_plugin else named, payload):
+            return
     except Exception as error:
         problem = str(error) or type(error).__name__
     if not str(payload.get("session_id")).startswith(PROBE_PREFIX):
         state = {"at": time.time(), "hook": payload["hook_event_name"][:40], "problem": problem}
-        home.write(state, "state", f"{arguments[0]}.json", durable=False)
+        home.write(state | {"plugin": is_plugin}, "state", f"{client}.json", durable=False)
 
 
-def _handle(client: str, payload: dict[str, Any]) -> None:
-    from agent_recall.device import events, home, spool
+def _handle(client: str, entry: str, payload: dict[str, Any]) -> bool:
+    """Return False if the event is left to another of our entries in this client."""
+    from agent_recall.device import events, home, once, spool
     from agent_recall.device.git import WorkTree
     from agent_recall.device.transport import Transport
     from agent_recall.device.workspace import locate
@@ -87,7 +93,9 @@ def _handle(client: str, payload: dict[str, Any]) -> None:
     folder = events.field(payload, "cwd") or os.getcwd()
     place, is_probe = locate(folder), str(payload.get("session_id")).startswith(PROBE_PREFIX)
     if place.is_paused() or not (is_probe or place.captures(client)):
-        return
+        return True
+    if not once.claim(client, entry, payload):
+        return False
     tree = WorkTree.of(folder, _GIT_SECONDS)
     settings = home.read_or_empty(home.SETTINGS)
     transport = Transport(*home.server(settings, for_agent=True), timeout=_REQUEST_SECONDS)
@@ -101,17 +109,35 @@ def _handle(client: str, payload: dict[str, Any]) -> None:
         if event and captures and ("toolName" not in event or spool.size() < spool.FULL_BYTES):
             line = spool.append(event)
     finally:  # A full disk is no reason to go without memory.
-        if hook == "SessionStart":
-            moment = "compact" if payload.get("source") == "compact" else "start"
-            _inject(transport, client, payload, place, tree, place.project, moment)
-        elif hook == "UserPromptSubmit" and event:
-            _inject(transport, client, payload, place, tree, event["content"], "prompt")
+        if moments := _moments(client, payload, place.project, event):
+            _inject(transport, client, payload, place, tree, moments)
     # At a session's end the client allows about a second, which a slow network would use up.
     if event and line and hook != "SessionEnd" and spool.size() < _SMALL_SPOOL:
         spool.send(transport, event)
         spool.remove([line])
     if captures and spool.size():
         spool.in_background(spool.__name__)
+    return True
+
+
+def _moments(
+    client: str, payload: dict[str, Any], project: str, event: dict[str, Any] | None
+) -> dict[str, str]:
+    """What to ask context for, each with its query. A memory is given once, so the client must hear it."""
+    from agent_recall.device import dialects, events, once
+
+    hook, session = payload["hook_event_name"], events.field(payload, "session_id")
+    prompt = {"prompt": event["content"]} if hook == "UserPromptSubmit" and event else {}
+    if (heard := dialects.HEARD_ONLY_ON.get(client)) is None:
+        if hook == "SessionStart":
+            return {"compact" if payload.get("source") == "compact" else "start": project}
+        return prompt
+    if hook == "PostCompact":
+        once.note_compaction(client, session)
+    if hook != heard:
+        return {}
+    owed = once.take_briefing(client, session)
+    return {owed: project, **prompt} if owed else prompt
 
 
 def _upload_soon(url: str) -> None:
@@ -135,31 +161,26 @@ def _inject(
     payload: dict[str, Any],
     place: Place,
     tree: WorkTree | None,
-    query: str,
-    moment: str,
+    moments: dict[str, str],
 ) -> None:
-    import json
-
-    from agent_recall.device import events
+    from agent_recall.device import dialects, events
     from agent_recall.device.transport import caller_headers
 
     half, budget = _QUERY_CHARACTERS // 2, os.environ.get("AGENT_RECALL_TOKEN_BUDGET", "").strip()
-    request = {
-        "query": query if len(query) <= _QUERY_CHARACTERS else f"{query[:half]}\n{query[-half:]}",
-        "project": place.project,
-        "sessionId": events.clean(events.field(payload, "session_id"), 128) or None,
-        "moment": moment,
-        "maxBytes": _CONTEXT_BYTES,
-        **({"tokenBudget": min(max(int(budget), 100), 20_000)} if budget.isdecimal() else {}),
-    }
     headers = caller_headers(client, place.workspace, None, tree.describe() if tree else None)
-    context = _context(transport, request, headers, tree)
-    if isinstance(context, str) and 0 < len(context.encode()) <= _CONTEXT_BYTES:
-        # Codex drops the whole output if it holds any other key.
-        reply = {
-            "hookSpecificOutput": {"hookEventName": payload["hook_event_name"], "additionalContext": context}
+    for moment, query in moments.items():
+        request = {
+            "query": query if len(query) <= _QUERY_CHARACTERS else f"{query[:half]}\n{query[-half:]}",
+            "project": place.project,
+            "sessionId": events.clean(events.field(payload, "session_id"), 128) or None,
+            "moment": moment,
+            "maxBytes": _CONTEXT_BYTES,
+            **({"tokenBudget": min(max(int(budget), 100), 20_000)} if budget.isdecimal() else {}),
         }
-        os.write(1, json.dumps(reply, ensure_ascii=False).encode())
+        context = _context(transport, request, headers, tree)
+        if isinstance(context, str) and 0 < len(context.encode()) <= _CONTEXT_BYTES:
+            # Only Kimi Code has two moments at once, and its replies are plain text, which adds up.
+            os.write(1, dialects.reply(client, payload["hook_event_name"], context).encode())
 
 
 def _context(

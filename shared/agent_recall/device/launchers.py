@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 from agent_recall.device import home
@@ -29,13 +30,30 @@ def stable(program: str) -> Path:
     return installed(program) if os.name == "nt" else Path(home.path("bin", program))
 
 
+def installed_plugin() -> Path:
+    """A wheel carries it inside the package, and a checkout at its top."""
+    here = Path(__file__).resolve().parent
+    return here / "plugin" if (here / "plugin").is_dir() else here.parents[2] / "plugins" / CLI
+
+
+def stable_plugin() -> Path:
+    return installed_plugin() if os.name == "nt" else Path(home.path("bin", "plugin"))
+
+
 def refresh() -> None:
-    for program in (CLI, HOOK):
-        link, target = stable(program), installed(program)
+    links = {stable(program): installed(program) for program in (CLI, HOOK)}
+    for link, target in (links | {stable_plugin(): installed_plugin()}).items():
         if link.resolve() != target.resolve():
-            link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.makedirs(home.home(), mode=0o700, exist_ok=True)
+            link.parent.mkdir(mode=0o700, exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(target)
+
+
+def offer_to_plugins() -> None:
+    """A plugin that an agent installed looks for the links, though `connect` may never have run."""
+    with suppress(home.DeviceError, OSError):
+        refresh()
 
 
 def home_arguments() -> list[str]:

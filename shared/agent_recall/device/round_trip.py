@@ -32,8 +32,13 @@ class _Broken(Exception):
 
 
 def round_trip(
-    name: str, hook: str | Sequence[str], bridge: Sequence[str], settings: dict[str, Any]
+    name: str,
+    hook: str | Sequence[str],
+    bridge: Sequence[str],
+    settings: dict[str, Any],
+    heard_on: str | None = None,
 ) -> Finding:
+    """`heard_on` is the hook by which the client gets memory, if that is not the prompt's."""
     client, word = Client(*home.server(settings)), f"probe{secrets.token_hex(6)}"
     session = project = PROBE_PREFIX + word
     variables = {key: value for key, value in os.environ.items() if key not in _SWITCHES}
@@ -47,6 +52,8 @@ def round_trip(
                 output = _run_hook(
                     hook, payload | {"prompt": f"What is the round trip marker {word}?"}, variables
                 )
+                if heard_on not in (None, payload["hook_event_name"]):
+                    output = _run_hook(hook, payload | {"hook_event_name": str(heard_on)}, variables)
                 took = time.perf_counter() - started
                 if word in output:
                     break

@@ -1,7 +1,15 @@
 """What is never captured. The hook applies this before its spool, and the server again."""
 
 OPENING, _CLOSING = "<agent-recall>", "</agent-recall>"
-_BOOKKEEPING_TOOLS = {"TodoWrite", "TodoRead", "ListAgents", "TaskStop", "ToolSearch", "update_plan"}
+_BOOKKEEPING_TOOLS = {
+    *("TodoWrite", "TodoRead", "ListAgents", "TaskStop", "ToolSearch", "update_plan"),
+    *("todowrite", "todoread", "todo_write", "TodoList", "search_tool"),
+}
+#: Cursor may name an MCP tool without its server. Ours are these, and those that begin with `memory_`.
+_OUR_OTHER_TOOLS = {
+    *("search_sessions", "get_session", "list_skills", "get_skill"),
+    *("search_tools", "get_tool", "call_tool"),
+}
 
 
 def without_injected(text: str) -> str:
@@ -13,8 +21,10 @@ def without_injected(text: str) -> str:
 
 
 def is_our_tool(name: str) -> bool:
-    return name.replace("-", "_").startswith("agent_recall_") or (
-        name.startswith("mcp__") and "agent_recall" in name.replace("-", "_")
+    """Each client joins server and tool in its own way, and adds to that for a plugin."""
+    bare = name.removeprefix("MCP:")
+    return "agent_recall" in name.replace("-", "_") or (
+        bare != name and (bare.startswith("memory_") or bare in _OUR_OTHER_TOOLS)
     )
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import typer
 
-from agent_recall.device import home
+from agent_recall.device import home, launchers
 from agent_recall.device.cli.output import note, report, say
 from agent_recall.device.cli.shared import AsJson, on_terminal
 from agent_recall.device.client import ApiError, Client, Unreachable
@@ -45,6 +45,7 @@ def save_server(url: str, secret: str, **more: object) -> None:
         body = {"name": f"agents on {home.device_id()}", "rights": "write"}
         for_agents = Client(url, secret).request("POST", "/api/tokens", body)["secret"]
     home.update_settings(url=url, token=secret, agentToken=for_agents, local=False, **more)
+    launchers.offer_to_plugins()
 
 
 @app.command()

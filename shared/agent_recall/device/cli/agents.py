@@ -13,7 +13,11 @@ from agent_recall.kernel.wire import GATEWAY_PROFILE
 
 app = typer.Typer()
 Names = Annotated[
-    list[str] | None, typer.Argument(metavar="[CLIENT]...", help="claude-code, codex. Default: all found.")
+    list[str] | None,
+    typer.Argument(
+        metavar="[CLIENT]...",
+        help="claude-code, codex, opencode, pi, cursor, kimi, grok. Default: all found.",
+    ),
 ]
 
 
@@ -46,7 +50,9 @@ def connect(
     for client in chosen:
         try:
             say(" ".join([f"Connected {client.title}.", *client.connect()]))
-            if gateway:
+            if gateway and not client.takes_gateway:
+                say(f"{client.title} did not get the gateway, which is set up in Claude Code and Codex only.")
+            elif gateway:
                 client.connect_gateway()
                 say(
                     f"{client.title} now trusts the gateway's tools, and calls them without asking. "

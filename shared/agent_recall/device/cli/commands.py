@@ -19,6 +19,7 @@ from agent_recall.device.cli import (
     memories,
     models,
     moving,
+    plugins,
     projects,
     runner,
     sharing,
@@ -35,6 +36,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for commands in (
     host,
     agents,
+    plugins,
     memories,
     distilling,
     forgetting,

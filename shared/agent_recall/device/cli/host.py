@@ -116,8 +116,7 @@ def _enrol_device(server: "LocalServer") -> None:
     if not server.accepts(str(tokens["agentToken"])):
         tokens["agentToken"] = server.owner_token(f"agents on {home.device_id()}", "write")
     home.update_settings(url=server.url, local=True, **tokens)
-    if os.path.isdir(home.path("bin")):
-        launchers.refresh()
+    launchers.offer_to_plugins()
     return None
 
 
@@ -130,7 +129,7 @@ def _offer_set_up(options: list[str]) -> None:
         if any(client.is_installed() for client in clients.CLIENTS.values()):
             connect()
         else:
-            say("No agent was found. Once Claude Code or Codex is installed, run: agent-recall connect")
+            say("No agent was found. Once one is installed, run: agent-recall connect")
 
     def link_command() -> None:
         if not launchers.is_on_path() and typer.confirm(

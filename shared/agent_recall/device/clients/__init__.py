@@ -7,10 +7,16 @@ from agent_recall.device.client import ApiError, Unreachable
 from agent_recall.device.clients.base import PROFILE, AgentClient
 from agent_recall.device.clients.claude_code import ClaudeCode
 from agent_recall.device.clients.codex import Codex
+from agent_recall.device.clients.cursor import Cursor
+from agent_recall.device.clients.grok import Grok
+from agent_recall.device.clients.kimi import Kimi
+from agent_recall.device.clients.scripted import OpenCode, Pi
 from agent_recall.device.home import DeviceError
 from agent_recall.device.tool_list import catalogue
 
-CLIENTS: dict[str, AgentClient] = {client.name: client for client in (ClaudeCode(), Codex())}
+CLIENTS: dict[str, AgentClient] = {
+    client.name: client for client in (ClaudeCode(), Codex(), OpenCode(), Pi(), Cursor(), Kimi(), Grok())
+}
 
 
 def fetch_tools(profile: str = PROFILE) -> None:

@@ -1,18 +1,21 @@
 """What connecting any agent involves: editing its files, and being able to undo that exactly."""
 
+import os
 import shlex
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from agent_recall.device import home, launchers
 from agent_recall.device.clients.json_file import JsonText, Route
+from agent_recall.device.clients.own_files import OwnText
+from agent_recall.device.dialects import recorded_name
 from agent_recall.kernel.files import write_atomically
-from agent_recall.kernel.wire import GATEWAY_PROFILE
+from agent_recall.kernel.wire import DEFAULT_HOME, GATEWAY_PROFILE
 
 SERVER_NAME = "agent-recall"
 #: An entry of its own, so that trust in all of its tools says nothing of the other's.
@@ -41,6 +44,9 @@ SAFE_TOOLS = (
     "list_skills",
     "get_skill",
 )
+_RECEIPTS = "connections"
+_SERVERS = ["mcpServers"]
+_SKILL = Path("skills", "agent-recall-init", "SKILL.md")
 
 
 class Editable(Protocol):
@@ -72,13 +78,14 @@ def _handlers(group: object) -> list[Any]:
 class Edits:
     """Changes to several files, written only if all of them could be worked out.
 
-    The receipt notes what was there before us: which files, and which empty objects and arrays.
+    The receipt notes what was there before us: which files and folders, and which empty objects and arrays.
     """
 
     def __init__(self, client: str) -> None:
-        self._receipt_name = ("connections", f"{client}.json")
+        self._receipt_name = (_RECEIPTS, f"{client}.json")
         self.receipt = home.read_or_empty(*self._receipt_name)
         self._changed: dict[Path, str] = {}
+        self._removed: list[Path] = []
 
     @contextmanager
     def file(self, path: Path, kind: Callable[[str], Text]) -> Iterator[Text]:
@@ -102,7 +109,32 @@ class Edits:
         for length in range(len(route), -1, -1):
             document.tidy(route[:length], self.receipt.get("empty", {}).get("/".join(route[:length])))
 
+    def server(self, path: Path, name: str) -> Mapping[str, Any] | None:
+        """An entry of a JSON file's `mcpServers`."""
+        with self.file(path, JsonText) as servers:
+            return entry if isinstance(entry := servers.get([*_SERVERS, name]), dict) else None
+
+    def put_server(self, path: Path, name: str, entry: Mapping[str, Any]) -> None:
+        """The user's own additions to our entry stay. An entry for another transport is replaced."""
+        present = self.server(path, name) or {}
+        with self.file(path, JsonText) as servers:
+            self.note_containers(servers, _SERVERS)
+            servers.set([*_SERVERS, name], {**(present if "command" in present else {}), **entry})
+
+    def drop_server(self, path: Path, ours: str) -> None:
+        with self.file(path, JsonText) as servers:
+            if servers.remove(_SERVERS, lambda name, _: name == ours):
+                self.tidy(servers, _SERVERS)
+
+    def remove_own(self, path: Path) -> bool:
+        """Return whether it will go, which it does only if it is as we wrote it."""
+        if is_ours := path.is_file() and OwnText(path.read_bytes().decode(errors="replace")).is_ours:
+            self._removed.append(path)
+        return is_ours
+
     def write(self) -> bool:
+        if made := {str(f) for path in self._changed for f in path.parents if not f.exists()}:
+            self.receipt["folders"] = sorted({*self.receipt.get("folders", []), *made})
         home.write(self.receipt, *self._receipt_name)
         for path, text in self._changed.items():
             write_atomically(path, text.encode())
@@ -114,8 +146,14 @@ class Edits:
                 path.unlink()
             else:
                 write_atomically(path, text.encode())
+        for path in self._removed:
+            path.unlink()
+        emptied = [path.parent for path in self._removed if path.parent.name == _SKILL.parent.name]
+        for folder in [*emptied, *reversed(self.receipt.get("folders", []))]:
+            with suppress(OSError):  # It holds something else by now.
+                os.rmdir(folder)
         Path(home.path(*self._receipt_name)).unlink(missing_ok=True)
-        return bool(self._changed)
+        return bool(self._changed or self._removed)
 
 
 class AgentClient(ABC):
@@ -124,6 +162,14 @@ class AgentClient(ABC):
     program: str
     #: Each hook that we use, with its time limit in seconds.
     hooks: Mapping[str, int]
+    takes_gateway = False
+    #: Else the user's own server replaces a plugin's of the same name.
+    renames_plugin_servers = False
+
+    @property
+    def recorded_name(self) -> str:
+        """What its sessions and memories are filed under."""
+        return recorded_name(self.name)
 
     @property
     @abstractmethod
@@ -147,6 +193,96 @@ class AgentClient(ABC):
 
     @abstractmethod
     def mcp_entry(self) -> Mapping[str, Any] | None: ...
+
+    def connect_gateway(self) -> None:
+        raise home.DeviceError(f"The gateway cannot be set up in {self.title}.")
+
+    def disconnect_gateway(self) -> bool:
+        return False
+
+    def repair_gateway(self) -> bool:
+        return False
+
+    def has_gateway(self) -> bool:
+        return False
+
+    def doubles_plugin_tools(self) -> bool:
+        """Whether the plugin's tools would stand beside those that `connect` gave."""
+        try:
+            return self.renames_plugin_servers and self.mcp_entry() is not None
+        except (home.DeviceError, OSError):
+            return False
+
+    def findings(self) -> list[Finding]:
+        """Checks that are particular to this client."""
+        return []
+
+    def is_installed(self) -> bool:
+        return shutil.which(self.program) is not None or self.folder.is_dir()
+
+    def is_connected(self) -> bool:
+        return bool(self.hook_commands() or self.mcp_entry() or self.has_gateway())
+
+    def hook_commands(self) -> dict[str, str]:
+        """Our command for each hook, as the client's file has it."""
+        with Edits(self.name).file(self.hooks_file, JsonText) as document:
+            return {
+                hook: handler["command"]
+                for hook, _, _, handler in handler_positions(document)
+                if is_our_hook(handler)
+            }
+
+    def _bridge(self, *, is_gateway: bool = False) -> dict[str, Any]:
+        profile = ["--profile", GATEWAY_PROFILE] if is_gateway else ["--default-profile", PROFILE]
+        arguments = [*launchers.home_arguments(), "mcp", "--client", self.recorded_name, *profile]
+        return {"command": str(launchers.stable(launchers.CLI)), "args": arguments}
+
+    def _hook_arguments(self) -> list[str]:
+        return [launchers.stable(launchers.HOOK).as_posix(), self.name, *launchers.home_arguments()]
+
+    def _add_hooks(self, edits: Edits, document: JsonText) -> None:
+        command = shlex.join(self._hook_arguments())
+        for hook, timeout in self.hooks.items():
+            route, ours = ["hooks", hook], {"type": "command", "command": command, "timeout": timeout}
+            edits.note_containers(document, route)
+            held = _our_groups(document).get(hook, {})
+            if not held:
+                document.append(route, {"hooks": [ours]})  # Last: Codex knows the user's hooks by position.
+            for position, group in held.items():
+                handlers = [{**h, "command": command} if is_our_hook(h) else h for h in group["hooks"]]
+                document.replace_element(route, position, {**group, "hooks": handlers})
+
+    def _remove_hooks(self, edits: Edits, document: JsonText) -> None:
+        for hook, held in _our_groups(document).items():
+            route = ["hooks", hook]
+            for position, group in held.items():
+                if theirs := [handler for handler in group["hooks"] if not is_our_hook(handler)]:
+                    document.replace_element(route, position, {**group, "hooks": theirs})
+            document.remove(route, lambda _, group: any(map(is_our_hook, _handlers(group))))
+            edits.tidy(document, route)
+
+    def _put_skill(self, edits: Edits) -> list[str]:
+        text = (launchers.installed_plugin() / _SKILL).read_text(encoding="utf-8")
+        text = text.replace(f"{DEFAULT_HOME}/bin/{launchers.CLI}", shlex.quote(self._bridge()["command"]))
+        with edits.file(path := self.folder / _SKILL, OwnText) as skill:
+            if not skill.put(text, "<!-- {} -->"):
+                return [f"The skill in {path.parent} is your own, and was left alone."]
+        edits.receipt["skill"] = os.path.realpath(path)
+        return []
+
+    def _drop_skill(self, edits: Edits) -> None:
+        """Unless another connected agent has the same file, by a linked folder."""
+        others = (
+            Edits(file.stem) for file in Path(home.path(_RECEIPTS)).glob("*.json") if file.stem != self.name
+        )
+        if all(other.receipt.get("skill") != os.path.realpath(self.folder / _SKILL) for other in others):
+            edits.remove_own(self.folder / _SKILL)
+
+
+class GatewayClient(AgentClient):
+    """One whose trust in the gateway's tools we can record."""
+
+    takes_gateway = True
 
     @abstractmethod
     def gateway_entry(self) -> Mapping[str, Any] | None: ...
@@ -188,53 +324,6 @@ class AgentClient(ABC):
 
     def has_gateway(self) -> bool:
         return bool(Edits(self.name).receipt.get("gateway") or self.gateway_entry())
-
-    def findings(self) -> list[Finding]:
-        """Checks that are particular to this client."""
-        return []
-
-    def is_installed(self) -> bool:
-        return shutil.which(self.program) is not None or self.folder.is_dir()
-
-    def is_connected(self) -> bool:
-        return bool(self.hook_commands() or self.mcp_entry() or self.has_gateway())
-
-    def hook_commands(self) -> dict[str, str]:
-        """Our command for each hook, as the client's file has it."""
-        with Edits(self.name).file(self.hooks_file, JsonText) as document:
-            return {
-                hook: handler["command"]
-                for hook, _, _, handler in handler_positions(document)
-                if is_our_hook(handler)
-            }
-
-    def _bridge(self, *, is_gateway: bool = False) -> dict[str, Any]:
-        profile = ["--profile", GATEWAY_PROFILE] if is_gateway else ["--default-profile", PROFILE]
-        arguments = [*launchers.home_arguments(), "mcp", "--client", self.name, *profile]
-        return {"command": str(launchers.stable(launchers.CLI)), "args": arguments}
-
-    def _add_hooks(self, edits: Edits, document: JsonText) -> None:
-        command = shlex.join(
-            [launchers.stable(launchers.HOOK).as_posix(), self.name, *launchers.home_arguments()]
-        )
-        for hook, timeout in self.hooks.items():
-            route, ours = ["hooks", hook], {"type": "command", "command": command, "timeout": timeout}
-            edits.note_containers(document, route)
-            held = _our_groups(document).get(hook, {})
-            if not held:
-                document.append(route, {"hooks": [ours]})  # Last: Codex knows the user's hooks by position.
-            for position, group in held.items():
-                handlers = [{**h, "command": command} if is_our_hook(h) else h for h in group["hooks"]]
-                document.replace_element(route, position, {**group, "hooks": handlers})
-
-    def _remove_hooks(self, edits: Edits, document: JsonText) -> None:
-        for hook, held in _our_groups(document).items():
-            route = ["hooks", hook]
-            for position, group in held.items():
-                if theirs := [handler for handler in group["hooks"] if not is_our_hook(handler)]:
-                    document.replace_element(route, position, {**group, "hooks": theirs})
-            document.remove(route, lambda _, group: any(map(is_our_hook, _handlers(group))))
-            edits.tidy(document, route)
 
 
 def _our_groups(document: JsonText) -> dict[str, dict[int, Any]]:

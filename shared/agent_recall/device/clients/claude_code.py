@@ -11,23 +11,23 @@ from agent_recall.device.clients.base import (
     GATEWAY_NAME,
     SAFE_TOOLS,
     SERVER_NAME,
-    AgentClient,
     Edits,
     Finding,
+    GatewayClient,
 )
 from agent_recall.device.clients.json_file import JsonText
 
 _ALLOW = ["permissions", "allow"]
 _RULES = [f"mcp__{SERVER_NAME}__{tool}" for tool in SAFE_TOOLS]
-_SERVERS = ["mcpServers"]
 #: A server's name alone allows all of its tools.
 _GATEWAY_RULE = f"mcp__{GATEWAY_NAME}"
 
 
-class ClaudeCode(AgentClient):
+class ClaudeCode(GatewayClient):
     name = "claude-code"
     title = "Claude Code"
     program = "claude"
+    renames_plugin_servers = True
     hooks = MappingProxyType(
         dict.fromkeys(
             ["SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd"], 5
@@ -49,7 +49,7 @@ class ClaudeCode(AgentClient):
     def plan(self) -> str:
         return (
             f"add hooks to {self.hooks_file}, add the MCP server to {self._servers_file}, "
-            "and allow the memory tools, all but memory_forget, to run without asking"
+            "add one skill, and allow the memory tools, all but memory_forget, to run without asking"
         )
 
     def connect(self) -> list[str]:
@@ -63,8 +63,9 @@ class ClaudeCode(AgentClient):
                 if rule not in allowed:
                     settings.append(_ALLOW, rule)
         self._put_server(edits, SERVER_NAME)
+        notes = self._put_skill(edits)
         edits.write()
-        return []
+        return notes
 
     def disconnect(self) -> bool:
         was_wrapped = claude_status_line.unwrap(self.hooks_file)
@@ -76,17 +77,18 @@ class ClaudeCode(AgentClient):
             self._remove_hooks(edits, settings)
             if was_connected and settings.remove(_ALLOW, lambda _, rule: rule in ours):
                 edits.tidy(settings, _ALLOW)
-        self._drop_server(edits, SERVER_NAME)
+        edits.drop_server(self._servers_file, SERVER_NAME)
+        self._drop_skill(edits)
         return edits.write_undone() or was_wrapped
 
     def is_connected(self) -> bool:
         return super().is_connected() or claude_status_line.is_wrapped(self.hooks_file)
 
     def mcp_entry(self) -> Mapping[str, Any] | None:
-        return self._entry(SERVER_NAME)
+        return Edits(self.name).server(self._servers_file, SERVER_NAME)
 
     def gateway_entry(self) -> Mapping[str, Any] | None:
-        return self._entry(GATEWAY_NAME)
+        return Edits(self.name).server(self._servers_file, GATEWAY_NAME)
 
     def findings(self) -> list[Finding]:
         with Edits(self.name).file(self.hooks_file, JsonText) as settings:
@@ -110,23 +112,9 @@ class ClaudeCode(AgentClient):
         with edits.file(self.hooks_file, JsonText) as settings:
             if not is_theirs and settings.remove(_ALLOW, lambda _, rule: rule == _GATEWAY_RULE):
                 edits.tidy(settings, _ALLOW)
-        self._drop_server(edits, GATEWAY_NAME)
-
-    def _entry(self, name: str) -> Mapping[str, Any] | None:
-        with Edits(self.name).file(self._servers_file, JsonText) as servers:
-            entry: Mapping[str, Any] | None = servers.get([*_SERVERS, name])
-        return entry
+        edits.drop_server(self._servers_file, GATEWAY_NAME)
 
     def _put_server(self, edits: Edits, name: str) -> None:
-        with edits.file(self._servers_file, JsonText) as servers:
-            edits.note_containers(servers, _SERVERS)
-            present, bridge = servers.get([*_SERVERS, name]), self._bridge(is_gateway=name == GATEWAY_NAME)
-            # The user's own additions to our entry stay. An entry for another transport is replaced.
-            kept = present if isinstance(present, dict) and "command" in present else {}
-            # Without alwaysLoad the tools sit behind a search, and an agent does not use them unasked.
-            servers.set([*_SERVERS, name], {**kept, "type": "stdio", **bridge, "alwaysLoad": True})
-
-    def _drop_server(self, edits: Edits, ours: str) -> None:
-        with edits.file(self._servers_file, JsonText) as servers:
-            if servers.remove(_SERVERS, lambda name, _: name == ours):
-                edits.tidy(servers, _SERVERS)
+        bridge = self._bridge(is_gateway=name == GATEWAY_NAME)
+        # Without alwaysLoad the tools sit behind a search, and an agent does not use them unasked.
+        edits.put_server(self._servers_file, name, {"type": "stdio", **bridge, "alwaysLoad": True})

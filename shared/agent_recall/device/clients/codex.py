@@ -10,9 +10,9 @@ from typing import Any
 from agent_recall.device.clients.base import (
     GATEWAY_NAME,
     SERVER_NAME,
-    AgentClient,
     Edits,
     Finding,
+    GatewayClient,
     handler_positions,
     is_our_hook,
 )
@@ -33,7 +33,7 @@ _GRACE = ("mcp_optional_startup_grace_ms", 10_000)
 _BY_HAND = "Start Codex, type /hooks, and approve the agent-recall hooks."
 
 
-class Codex(AgentClient):
+class Codex(GatewayClient):
     name = "codex"
     title = "Codex"
     program = "codex"
@@ -56,8 +56,8 @@ class Codex(AgentClient):
 
     def plan(self) -> str:
         return (
-            f"add hooks to {self.hooks_file}, and in {self._config_file} add the MCP server, give "
-            "MCP servers ten seconds to start, and record that you trust these hooks, "
+            f"add one skill, add hooks to {self.hooks_file}, and in {self._config_file} add the MCP server, "
+            "give MCP servers ten seconds to start, and record that you trust these hooks, "
             "which Codex would otherwise skip"
         )
 
@@ -69,12 +69,16 @@ class Codex(AgentClient):
             config.set_default(*_GRACE)
             # No approval setting is needed: Codex runs the tools that are marked as not destructive.
             config.set(_SERVER, {**self._bridge(), "env_vars": _VARIABLES})
+        notes = self._put_skill(edits)
         edits.write()
         try:
             self._record_trust()
         except DeviceError as error:
-            return [f"Codex skips hooks that are not approved, and ours are not yet: {error}. {_BY_HAND}"]
-        return ["Codex runs only hooks that you approve. Your trust in ours is recorded."]
+            return [
+                *notes,
+                f"Codex skips hooks that are not approved, and ours are not yet: {error}. {_BY_HAND}",
+            ]
+        return [*notes, "Codex runs only hooks that you approve. Your trust in ours is recorded."]
 
     def disconnect(self) -> bool:
         edits = Edits(self.name)
@@ -92,6 +96,7 @@ class Codex(AgentClient):
             self._move_trust(config, moves)
             config.remove(_SERVER)
             config.remove_defaults()
+        self._drop_skill(edits)
         return edits.write_undone()
 
     def mcp_entry(self) -> Mapping[str, Any] | None:

@@ -130,22 +130,26 @@ class MemoryFile:
         return text
 
     def _bounds(self, text: str) -> tuple[int, int] | None:
-        """The lines of the section's two markers. In a code fence, they are only spoken of."""
-        fences = (block.map for block in markdown.blocks(text) if block.type == "fence")
-        fenced = {number for span in fences if span for number in range(*span)}
-        markers = [
-            (number, line.startswith(_BEGIN))
-            for number, line in enumerate(markdown.lines_of(text.removeprefix(markdown.BOM)))
-            if line.startswith((_BEGIN, _END)) and number not in fenced
-        ]
-        if not markers:
-            return None
-        if [begins for _, begins in markers] != [True, False]:
-            raise Invalid(
-                f"{self.path} should have one `{_BEGIN} -->` and then one `{_END} -->`, but has markers on "
-                f"line {', '.join(str(number + 1) for number, _ in markers)}. Mend them, and call again."
-            )
-        return markers[0][0], markers[1][0]
+        return marker_lines(text, self.path, _BEGIN, _END)
+
+
+def marker_lines(text: str, path: Path, begin: str, end: str) -> tuple[int, int] | None:
+    """The lines of the section's two markers. In a code fence, they are only spoken of."""
+    fences = (block.map for block in markdown.blocks(text) if block.type == "fence")
+    fenced = {number for span in fences if span for number in range(*span)}
+    markers = [
+        (number, line.startswith(begin))
+        for number, line in enumerate(markdown.lines_of(text.removeprefix(markdown.BOM)))
+        if line.startswith((begin, end)) and number not in fenced
+    ]
+    if not markers:
+        return None
+    if [begins for _, begins in markers] != [True, False]:
+        raise Invalid(
+            f"{path} should have one `{begin} -->` and then one `{end} -->`, but has markers on "
+            f"line {', '.join(str(number + 1) for number, _ in markers)}. Mend them, and try again."
+        )
+    return markers[0][0], markers[1][0]
 
 
 def _entries(lines: list[str]) -> list[Entry]:

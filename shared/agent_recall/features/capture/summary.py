@@ -28,6 +28,7 @@ _FRAME = re.compile(r"\b(?:remember\w*|keep in mind|noted?|saved?)\b|记住|记�
 _NEGATION = re.compile(r"\b(?:not?|n't|now|longer)\b|不|改", re.IGNORECASE)
 _RETOLD_SHARE = 0.8
 _EDITING_TOOLS = {"Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch"}
+_EDITING_TOOLS |= {"edit", "write", "search_replace", "StrReplace"}
 #: The first line of such an observation names its files: `Edit: src/a.py`.
 _EDITED = re.compile(r"\A\w+: (.{1,600})")
 

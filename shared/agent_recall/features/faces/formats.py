@@ -17,6 +17,8 @@ _AGENTS = {
     "opencode": "OpenCode",
     "gemini-cli": "Gemini CLI",
     "cursor-agent": "Cursor Agent",
+    "kimi": "Kimi Code",
+    "grok": "Grok",
 }
 
 
