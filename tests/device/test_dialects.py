@@ -1,4 +1,4 @@
-"""Cursor, Kimi Code and Grok, by their payloads, through the commands that their plugins and `connect` give."""
+"""Cursor, Kimi Code and Grok, by their payloads, through the plugin's shim and the hook itself."""
 
 import json
 import shutil

@@ -88,6 +88,9 @@ def serve(profile: str, client: str | None) -> None:
     # For a client that starts its servers outside the project.
     if os.path.isdir(folder := os.environ.get("AGENT_RECALL_FOLDER", "")):
         os.chdir(folder)
+    # Grok also starts the servers that are set up in Claude Code and Cursor.
+    is_grok = "GROK_SESSION_ID" in os.environ and "CLAUDE_CODE_SESSION_ID" not in os.environ
+    client = "grok" if is_grok and client in ("claude-code", "cursor-agent") else client
 
     def call(request: Request, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         # Codex and pi name their session on each call, Claude Code and Grok in the environment.
