@@ -73,7 +73,9 @@ def _connect_hooks(names: list[str] | None, *, yes: bool, gateway: bool) -> None
     for client in chosen:
         try:
             say(" ".join([f"Connected {client.title}.", *client.connect()]))
-            if gateway:
+            if gateway and not client.takes_gateway:
+                say(f"{client.title} did not get the gateway, which is set up in Claude Code and Codex only.")
+            elif gateway:
                 client.connect_gateway()
                 say(
                     f"{client.title} now trusts the gateway's tools, and calls them without asking. "
