@@ -13,8 +13,11 @@ from agent_recall import ApiError, Client
 from agent_recall.backends.aws.clients import client
 from agent_recall.backends.aws.orchestrator import StepFunctions
 from agent_recall.features.capture.service import CaptureService
+from agent_recall.server.aws import proxy
+from agent_recall.server.aws.deployment import Deployment
 from tests.support.cloud import Cloud
 from tests.support.mcp_client import call, over_http
+from tests.support.proxy import PATHS, on_socket
 from tests.support.tools import contents, eventually
 from tests.support.transcripts import portable
 
@@ -92,6 +95,22 @@ def test_a_hook_event_becomes_a_summary_that_mcp_recalls(launch, device):
     assert not [
         action for name, action, _ in cloud.calls if name == "hooks" and action.startswith("s3vectors")
     ]
+
+
+def test_the_proxy_recalls_and_captures_within_its_role(launch, provider):
+    cloud, fact = launch("s3vectors"), "Migrations run with alembic upgrade head."
+    cloud.client.remember(fact)
+    eventually(lambda: settled(cloud), 90)
+    body = {"model": "m", "messages": [{"role": "user", "content": "How do migrations run?"}]}
+    provider.script = {"reply": "With alembic."}
+
+    with cloud.running("proxy", AGENT_RECALL_UPSTREAM_OPENAI=provider.url):
+        with on_socket(proxy.application(Deployment.from_environment())) as url:
+            reply = httpx2.post(url + PATHS["chat"], json=body, headers={"x-agent-recall-token": cloud.token})
+
+    assert reply.json()["choices"][0]["message"]["content"] == "With alembic."
+    assert fact in provider.body.decode()
+    assert {"sqs:SendMessage", "dynamodb:PutItem"} <= {call[1] for call in cloud.calls if call[0] == "proxy"}
 
 
 def test_the_schedules_summarise_an_idle_session_and_clear_what_expired(launch):

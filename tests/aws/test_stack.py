@@ -9,7 +9,7 @@ from infra import costs
 from infra.choices import Choices
 from layers import build
 from tests.aws.conftest import OLD_SECRET, built_layer
-from tests.support.template import Template
+from tests.support.template import Template, name_of
 
 pytestmark = pytest.mark.xdist_group("aws")
 
@@ -69,7 +69,7 @@ def test_one_engine_is_deployed_at_a_time(template, template_files):
 
 
 def test_roles_are_narrow(template):
-    names = [function["Handler"].split(".")[1] for function in template.all("Lambda::Function")]
+    names = list(map(name_of, template.all("Lambda::Function")))
     grants = [pair for name in names for pair in template.grants(name)]
 
     assert not [
@@ -86,6 +86,18 @@ def test_the_doors_are_throttled_and_none_leads_to_the_owner(template):
     public = {permission["Action"] for permission in permissions if permission["Principal"] == "*"}
     assert public == {"lambda:InvokeFunctionUrl", "lambda:InvokeFunction"}
     assert not [permission for permission in permissions if "owner" in permission["FunctionName"]]
+
+
+def test_the_proxy_streams_from_a_function_url_of_its_own(template):
+    (url,) = (url for url in template.all("Lambda::Url") if url.get("InvokeMode") == "RESPONSE_STREAM")
+    function = template.function("proxy")
+    variables, script = function["Environment"]["Variables"], build.code() / function["Handler"]
+
+    assert "proxy" in url["TargetFunctionArn"]
+    assert function["Layers"][1].endswith(":layer:LambdaAdapterLayerArm64:25")
+    assert variables["AWS_LWA_INVOKE_MODE"] == "response_stream"
+    assert variables["AWS_LAMBDA_EXEC_WRAPPER"] == "/opt/bootstrap"
+    assert script.stat().st_mode & 0o111 == 0o111
 
 
 def test_the_queue_retries_single_messages_and_every_log_expires(template):

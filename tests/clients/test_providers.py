@@ -182,10 +182,10 @@ def test_through_the_proxy_alone_what_one_was_told_the_other_gets(device, agents
     assert [heard[:2] for heard in fake.heard()] == [("it", KEY)] * 2
     device.settle()
     assert "zqxwalrus" not in str(device.stored(origin="hook"))
-    assert [finding.is_broken for finding in proxy_findings()] == [False, False]
+    assert [finding.is_broken for _, finding in proxy_findings()] == [False, False]
 
     device.stop()
-    assert ["which is away" in finding.detail for finding in proxy_findings()] == [True, True]
+    assert ["which is away" in finding.detail for _, finding in proxy_findings()] == [True, True]
     for agent in CLIENTS:
         command("provider", "undo", agent)
     assert "Took Codex off the proxy" in command("disconnect", "--yes")

@@ -6,7 +6,7 @@ import httpx
 import pytest
 import yaml
 
-from agent_recall.device import folders
+from agent_recall.device import doctor, folders
 from agent_recall.device.home import DeviceError, update_settings
 from agent_recall.device.routing.findings import proxy_findings
 from tests.support.remains import holders
@@ -96,7 +96,17 @@ def test_written_and_printed_settings_reach_the_clients_own_service_with_memory(
     assert files(theirs) == with_profile
     command("connect", "--proxy", "codex", "--yes")
     theirs[0].write_text(theirs[0].read_text().replace("/proxy/it-", "/proxy/at-"))
-    assert "have changed since" in next(proxy_findings()).detail
+    assert "have changed since" in dict(proxy_findings())["codex"].detail
     laptop.stop()
     assert "off the proxy too" in command("provider", "undo", "codex")
+    assert files(theirs) == before
+
+
+@pytest.mark.parametrize("choice", [("logout",), ("folder", "mode", "chosen")], ids=" ".join)
+def test_a_choice_that_the_proxy_cannot_keep_takes_clients_off_it(laptop, choice):
+    before = files(theirs := sign_in(laptop.home, "https://own.example/v1", "codex"))
+    command("connect", "--proxy", "codex", "--yes")
+    assert "codex proxy" in [finding.name for finding in doctor.examine()]
+
+    assert "Took Codex off the proxy" in command(*choice)
     assert files(theirs) == before

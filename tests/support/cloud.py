@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +18,7 @@ from opensearchpy import Urllib3HttpConnection
 from agent_recall.backends.aws.clients import client
 from tests.support.gateway import Context, deliver, sqs_event, through_door
 from tests.support.services import serving
-from tests.support.template import needs, needs_of_opensearch
+from tests.support.template import name_of, needs, needs_of_opensearch
 from tests.support.tools import eventually
 
 
@@ -63,37 +63,39 @@ class Cloud(ExitStack):
         monkeypatch.setattr(LambdaSimpleBackend, "invoke", self._invoked_through_moto)
         self.callback(self._wind_down)
         self.url = self._door(self._route)
-        self.function_url = self._door(
-            lambda *_: self._name_of(template.one("Lambda::Url")["TargetFunctionArn"])
-        )
+        (buffered,) = (url for url in template.all("Lambda::Url") if "InvokeMode" not in url)
+        self.function_url = self._door(lambda *_: self._name_of(buffered["TargetFunctionArn"]))
         self._overrides["AGENT_RECALL_MCP_URL"] = f"{self.function_url}/mcp"
         pump = threading.Thread(target=self._pump)
         pump.start()
         self.callback(pump.join)
         self.callback(self._stopping.set)
 
-    def invoke(self, name, event):
-        function = self.template.function(name)
-        given = {
-            key: value and self._overrides.get(key, value)
-            for key, value in function["Environment"]["Variables"].items()
-        }
+    @contextmanager
+    def running(self, name, **more):
+        """What our code does meanwhile has this function's variables, and is held to its role."""
+        variables = self.template.function(name)["Environment"]["Variables"]
+        given = {key: value and self._overrides.get(key, value) for key, value in variables.items()}
+        given |= more
         with self._alone:
             assert not self._is_closed, f"{name} was invoked after its test."
             self._running = _Invocation(name, given, threading.current_thread())
             try:
-                if name not in self._handlers:
-                    module, _, attribute = function["Handler"].rpartition(".")
-                    sys.modules.pop(module, None)
-                    self._handlers[name] = getattr(importlib.import_module(module), attribute)
-                return json.loads(
-                    json.dumps(self._handlers[name](event, Context(seconds=function["Timeout"])))
-                )
+                yield
             except Exception as error:
                 self.crashes.append(error)
                 raise
             finally:
                 self._running = None
+
+    def invoke(self, name, event):
+        function = self.template.function(name)
+        with self.running(name):
+            if name not in self._handlers:
+                module, _, attribute = function["Handler"].rpartition(".")
+                sys.modules.pop(module, None)
+                self._handlers[name] = getattr(importlib.import_module(module), attribute)
+            return json.loads(json.dumps(self._handlers[name](event, Context(seconds=function["Timeout"]))))
 
     def fire(self, task):
         """Send a schedule's event to its target."""
@@ -120,7 +122,7 @@ class Cloud(ExitStack):
 
     def _name_of(self, arn):
         function = self.template.resources("Lambda::Function")[arn.removesuffix(".Arn")]
-        return function["Properties"]["Handler"].split(".")[1]
+        return name_of(function["Properties"])
 
     def _route(self, method, path):
         routes = {route["RouteKey"]: route["Target"] for route in self.template.all("ApiGatewayV2::Route")}

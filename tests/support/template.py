@@ -7,6 +7,10 @@ from fnmatch import fnmatchcase
 ACCOUNT, REGION = "123456789012", "us-east-1"
 
 
+def name_of(function):
+    return re.split(r"[./]", function["Handler"])[1]
+
+
 class Template:
     def __init__(self, path, physical=None):
         """`physical` holds what a deployment made of `Id` and `Id.Attribute`. The rest keep those names."""
@@ -43,7 +47,7 @@ class Template:
         return properties
 
     def function(self, name):
-        return next(f for f in self.all("Lambda::Function") if f["Handler"] == f"functions.{name}.handler")
+        return next(f for f in self.all("Lambda::Function") if name_of(f) == name)
 
     def grants(self, name):
         """Each action and resource that a function's role allows, OpenSearch's data policy included."""

@@ -12,6 +12,7 @@ from agent_recall.device.clients.base import AgentClient, Finding
 from agent_recall.device.dialects import HEARD_ONLY_ON
 from agent_recall.device.remedies import NO_TOKEN, remedy
 from agent_recall.device.round_trip import round_trip
+from agent_recall.device.routing.findings import proxy_findings
 from agent_recall.device.server_parts import examine_parts
 from agent_recall.device.transport import caller_headers
 from agent_recall.device.workspace import Place, locate
@@ -32,7 +33,8 @@ def examine() -> Iterator[Finding]:
     if is_up:
         yield from examine_parts(*home.server(settings))
     yield from _switches(settings, is_up=is_up)
-    connected = plugins = 0
+    connected, plugins, proxied = 0, 0, dict(proxy_findings())
+    yield from proxied.values()
     for client in CLIENTS.values():
         try:
             if client.hook_commands() or client.mcp_entry():
@@ -42,14 +44,14 @@ def examine() -> Iterator[Finding]:
                 plugins += 1
                 yield Finding(client.name, "last ran through its plugin")
                 yield _firing(client)
-            elif client.is_installed():
+            elif client.is_installed() and client.name not in proxied:
                 yield Finding(client.name, "found, but not connected", f"agent-recall connect {client.name}")
         except home.DeviceError as error:
             yield Finding(
                 client.name, str(error), f"Mend the file, then: agent-recall connect {client.name}", True
             )
     if not connected:
-        if not plugins:
+        if not (plugins or proxied):
             yield Finding("agents", "none is connected", "agent-recall connect")
         if is_up:
             hook, bridge = launchers.installed(launchers.HOOK), launchers.installed(launchers.CLI)

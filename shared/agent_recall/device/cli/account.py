@@ -66,6 +66,8 @@ def login(
     ] = None,
 ) -> None:
     """Point this device at a server."""
+    from agent_recall.device.cli import proxy_clients
+
     if transcripts is not None and transcripts.lower() not in choices.MODES:
         raise home.DeviceError(f"Choose --transcripts from: {', '.join(choices.MODES)}.")
     url = root_of(url)
@@ -89,6 +91,7 @@ def login(
         )
         transcripts = "auto" if typer.confirm(question, default=False) else "off"
     save_server(url, secret, capture=capture)
+    proxy_clients.leave()
     if transcripts or not capture:
         choices.set_mode(url, (transcripts or choices.chosen_mode(url) or "off").lower())
     say(f"Signed in to {url} as {account['email']}. Next: agent-recall connect")
@@ -101,12 +104,14 @@ def login(
 @app.command()
 def logout() -> None:
     """Revoke this device's tokens, and forget its server."""
+    from agent_recall.device.cli import proxy_clients
     from agent_recall.device.runner.enrolment import enrolled_with, give_up
 
     settings = home.read(home.SETTINGS)
     if not settings.get("token"):
         return say("This device is not signed in.")
     server = enrolled_with(settings["url"])
+    proxy_clients.leave(lambda _: "its token is revoked")
     # First, so that a runner does not take the loss of its token for the device's removal.
     home.update_settings(url=None, token=None, agentToken=None, local=True, capture=True)
     with suppress(Unreachable):  # Said below.

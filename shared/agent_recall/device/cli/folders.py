@@ -19,11 +19,18 @@ Which = Annotated[str, typer.Argument(metavar="FOLDER", help="Its path or name."
 _MODES = {"all": "Every folder is captured.", "chosen": "Only chosen folders are captured."}
 
 
+def _leave_proxy() -> None:
+    from agent_recall.device.cli import proxy_clients
+
+    proxy_clients.leave()
+
+
 @folder.command()
 def mode(chosen: Annotated[str | None, typer.Argument(metavar="all|chosen")] = None) -> None:
     """Show or set whether every folder is captured, or the chosen ones alone."""
     if chosen:
         managing.set_mode(chosen.lower())
+        _leave_proxy()
     say(_MODES[folders.read()[0]])
 
 
@@ -62,6 +69,7 @@ def list_folders(as_json: AsJson = False) -> None:
 def pause(which: Which = ".") -> None:
     """Stop capture and injection there for a while."""
     managing.set_paused(which, paused=True)
+    _leave_proxy()
     say("Paused.")
 
 
@@ -85,6 +93,7 @@ def agent(client: str, state: Annotated[str, typer.Argument(metavar="on|off")], 
     if state.lower() not in ("on", "off"):
         raise DeviceError("Say on or off.")
     managing.switch(which, client, on=state.lower() == "on")
+    _leave_proxy()
     say(f"{client} is {state.lower()} there.")
 
 
@@ -92,6 +101,7 @@ def agent(client: str, state: Annotated[str, typer.Argument(metavar="on|off")], 
 def stop(which: Which = ".") -> None:
     """Stop capturing a folder, and keep what it has."""
     managing.stop(which)
+    _leave_proxy()
     say("Stopped. Its memories are kept, and `agent-recall folder add` goes on with them.")
 
 

@@ -101,3 +101,14 @@ def disconnect(names: list[str], *, yes: bool, is_all_of_it: bool = False) -> li
             say(" ".join([f"Took {switch.target.title} off the proxy.", *switch.disconnect()]))
 
     return _each(asked if names else list(TARGETS), act)
+
+
+def leave(why_not: Callable[[str], object] = refusal) -> None:
+    """After a choice that the proxy cannot keep, since a client would go on sending it every turn."""
+
+    def act(name: str) -> None:
+        if (switch := Switch(TARGETS[name])).proxy and why_not(name):
+            say(" ".join([f"Took {switch.target.title} off the proxy.", *switch.disconnect()]))
+
+    for problem in _each(list(TARGETS), act):
+        note(f"It may still go through the proxy. {problem}")

@@ -10,14 +10,16 @@ from agent_recall.device.routing.switch import Switch
 from agent_recall.device.routing.targets import TARGETS
 
 
-def proxy_findings() -> Iterator[Finding]:
+def proxy_findings() -> Iterator[tuple[str, Finding]]:
+    """Each with its client's name."""
     for target in TARGETS.values():
         name = f"{target.name} proxy"
         try:
             if (switch := Switch(target)).proxy:
-                yield _examined(name, switch, switch.proxy)
+                yield target.name, _examined(name, switch, switch.proxy)
         except DeviceError as error:
-            yield Finding(name, str(error), f"agent-recall disconnect --proxy {target.name}", is_broken=True)
+            fix = f"agent-recall disconnect --proxy {target.name}"
+            yield target.name, Finding(name, str(error), fix, is_broken=True)
 
 
 def _examined(name: str, switch: Switch, proxy: Proxy) -> Finding:
