@@ -104,9 +104,11 @@ def test_the_proxy_recalls_and_captures_within_its_role(launch, provider):
     body = {"model": "m", "messages": [{"role": "user", "content": "How do migrations run?"}]}
     provider.script = {"reply": "With alembic."}
 
-    with cloud.running("proxy", AGENT_RECALL_UPSTREAM_OPENAI=provider.url):
-        with on_socket(proxy.application(Deployment.from_environment())) as url:
-            reply = httpx2.post(url + PATHS["chat"], json=body, headers={"x-agent-recall-token": cloud.token})
+    with (
+        cloud.running("proxy", AGENT_RECALL_UPSTREAM_OPENAI=provider.url),
+        on_socket(proxy.application(Deployment.from_environment())) as url,
+    ):
+        reply = httpx2.post(url + PATHS["chat"], json=body, headers={"x-agent-recall-token": cloud.token})
 
     assert reply.json()["choices"][0]["message"]["content"] == "With alembic."
     assert fact in provider.body.decode()
