@@ -84,6 +84,7 @@ def pytest_configure(config):
         HOME=home,
         USERPROFILE=home,
         HF_HUB_OFFLINE="1",
+        AGENT_RECALL_SKILLS_URL="off",
         AWS_ACCESS_KEY_ID="testing",
         AWS_SECRET_ACCESS_KEY="testing",
         AWS_DEFAULT_REGION="us-east-1",

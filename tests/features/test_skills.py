@@ -61,7 +61,7 @@ def test_front_matter_as_people_type_it():
         (FRONT.format("'It''s 发布'\nmetadata:\n  tags: [a]"), "It's 发布"),
         ("\n--- \ndescription: yes\n---", "yes"),
     ]:
-        assert skill_folder.examine({"SKILL.md": text.encode()}, "deploy") == ("deploy", description)
+        assert skill_folder.examine({"SKILL.md": text.encode()}, "deploy")[:2] == ("deploy", description)
 
 
 def test_what_is_refused_and_why():

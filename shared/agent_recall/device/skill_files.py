@@ -4,19 +4,13 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from agent_recall.device.home import DeviceError
 from agent_recall.kernel import skill_folder
 from agent_recall.kernel.errors import AppError
+from agent_recall.kernel.skill_files import SkillFile
 
 _LEFT_OUT = {".git", ".venv", "node_modules", "__pycache__", ".DS_Store", "Thumbs.db"}
-
-
-class SkillFile(NamedTuple):
-    path: str
-    content: bytes
-    executable: bool
 
 
 def read_skill(given: Path) -> tuple[str, list[SkillFile]]:

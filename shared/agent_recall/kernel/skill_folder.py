@@ -17,12 +17,16 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 _FRONT = re.compile(r"(\s*---[ \t]*\n)(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 #: A value without quotes, with the indented lines that go on with it.
 _PLAIN = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
+_TRIGGERS = re.compile(r"(?ims)^#+[ \t]*(?:when to use|triggers|何时使用|触发)[^\n]*(.*?)(?=^#|\Z)")
+_MOST_TRIGGERS, _LONGEST_TRIGGER = 10, 200
 _NOT_IN_A_PATH = re.compile(r"[\x00-\x1f\\:\ud800-\udfff]")
 
 
 class About(NamedTuple):
     name: str
     description: str
+    #: Situations in which it applies.
+    triggers: tuple[str, ...] = ()
 
 
 def examine(files: Mapping[str, bytes], folder_name: str | None) -> About:
@@ -31,7 +35,7 @@ def examine(files: Mapping[str, bytes], folder_name: str | None) -> About:
     _check_paths(list(files))
     if MAIN not in files:
         raise Invalid(f"A skill needs a {MAIN}, spelt like that, at the top of its folder.")
-    about = _about(markdown(files[MAIN]), folder_name)
+    about = describe(markdown(files[MAIN]), folder_name)
     if places := [f"{path}, line {line}" for path, data in files.items() if (line := _secret_line(data))]:
         raise Invalid(
             f"There seems to be a secret in {'; '.join(places[:10])}. Nothing was stored. "
@@ -96,8 +100,8 @@ def _secret_line(data: bytes) -> int | None:
     return next(number for number, (line, after) in enumerate(lines, 1) if line != after)
 
 
-def _about(text: str, folder_name: str | None) -> About:
-    fields = _front_matter(text)
+def describe(text: str, folder_name: str | None) -> About:
+    fields = front_matter(text)
     name, description = fields.get("name") or folder_name, fields.get("description")
     if not isinstance(name, str) or not _NAME.fullmatch(name := name.strip()):
         raise Invalid(
@@ -109,10 +113,29 @@ def _about(text: str, folder_name: str | None) -> About:
             f"{_place(text, 'description')}: `description:` should say when to use the skill, "
             f"in up to {LONGEST_DESCRIPTION} characters."
         )
-    # YAML's escapes can spell half a character.
-    return About(
-        name, " ".join(description.encode("utf-16", "surrogatepass").decode("utf-16", "replace").split())
+    return About(name, _one_line(description), _triggers(fields, text))
+
+
+def body(text: str) -> str:
+    """What follows the front matter."""
+    found = _FRONT.match(text.replace("\xa0", " "))
+    return text[found.end() if found else 0 :].strip()
+
+
+def _one_line(text: str) -> str:
+    """YAML's escapes can spell half a character."""
+    return " ".join(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").split())
+
+
+def _triggers(fields: Mapping[str, object], text: str) -> tuple[str, ...]:
+    given = fields.get("triggers") or fields.get("when_to_use")
+    listed = (
+        given if isinstance(given, list) else re.split(r"[,;，；\n]", given) if isinstance(given, str) else []
     )
+    if section := _TRIGGERS.search(body(text)):
+        listed += re.findall(r"(?m)^[ \t]*[-*+][ \t]+(.+)", section[1])
+    lines = (_one_line(line).strip("[]\"' ")[:_LONGEST_TRIGGER] for line in listed if isinstance(line, str))
+    return tuple(dict.fromkeys(filter(None, lines)))[:_MOST_TRIGGERS]
 
 
 def _place(text: str, field: str) -> str:
@@ -120,7 +143,7 @@ def _place(text: str, field: str) -> str:
     return f"{MAIN}, line {next(lines, 1)}"
 
 
-def _front_matter(text: str) -> dict[str, object]:
+def front_matter(text: str) -> dict[str, object]:
     import yaml
 
     if (found := _FRONT.match(text.replace("\xa0", " "))) is None:

@@ -19,6 +19,7 @@ from agent_recall.features.distill.settings import SettingStore
 from agent_recall.features.distill.upkeep import Upkeep
 from agent_recall.features.distill.work import Kind, Work
 from agent_recall.features.distill.worker import Handler, Worker
+from agent_recall.features.drafting.store import DraftStore
 from agent_recall.features.faces.services import Services
 from agent_recall.features.forgetting.accounts import AccountEraser
 from agent_recall.features.forgetting.purge import Purger
@@ -62,17 +63,21 @@ from agent_recall.features.records.snapshots import Snapshots
 from agent_recall.features.rerank.service import RerankService
 from agent_recall.features.runners.chat import RunnerAgents
 from agent_recall.features.runners.service import RunnerService
+from agent_recall.features.skills.shelves import Shelves
+from agent_recall.features.skills.store import SkillStore
 from agent_recall.features.teams.agents import AgentService
 from agent_recall.features.teams.assets import AssetService
 from agent_recall.features.teams.holdings import ChatHolder, MemoryHolder
 from agent_recall.features.teams.people import PeopleService
 from agent_recall.features.teams.service import TeamService
 from agent_recall.features.teams.shares import ShareService
+from agent_recall.features.teams.skill_holder import SkillHolder
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.chat import Endpoint
 from agent_recall.ports.reranker import Reranker
 from agent_recall.server.gateway_wiring import add_gateway
+from agent_recall.server.skill_wiring import add_skills
 from agent_recall.server.tool_wiring import add_records, add_upkeep
 from agent_recall.server.wiring import Ports
 
@@ -88,10 +93,11 @@ def complete(services: Services) -> Services:
             _add_forgetting,
             _add_teams,
             add_upkeep,
+            add_gateway,
         ):
             add(services)
         services.add(PreferenceService(services[Ports].table))
-        services.add(MovingService(all_parts(services, services[Ports].table) | add_gateway(services)))
+        services.add(MovingService(all_parts(services, services[Ports].table) | add_skills(services)))
     return services
 
 
@@ -146,9 +152,8 @@ def _add_distilling(services: Services) -> None:
     store, history, projects = services[MemoryStore], services[HistoryStore], services[ProjectService]
     models, settings = services[ModelService], SettingStore(table, services[Rosters])
     reconciler = Reconciler(store, services[QuickSearch], projects, agenda, clock)
-    reader = Reader(
-        table, Conversations(table, store, history), reconciler, projects, models, settings, clock
-    )
+    conversations = Conversations(table, store, history)
+    reader = Reader(table, conversations, reconciler, projects, models, settings, clock)
     upkeep = Upkeep(
         store,
         services[Derivations],
@@ -174,7 +179,7 @@ def _add_distilling(services: Services) -> None:
     worker = Worker(table, agenda, handlers, models, settings, clock)
     models.listeners.append(worker.resume)
     services[RunnerService].devices.listeners.append(worker.resume)
-    for service in (settings, reconciler, upkeep, backfilling, worker):
+    for service in (settings, conversations, reconciler, upkeep, backfilling, worker):
         services.add(service)
 
 
@@ -186,6 +191,7 @@ def _add_forgetting(services: Services) -> None:
     remover = Remover(
         store,
         services[Derivations],
+        DraftStore(table),
         layers,
         services[Indexer],
         [ports.index.scrub, ports.blobs.scrub, table.scrub],
@@ -249,6 +255,7 @@ def _add_teams(services: Services) -> None:
     of_memories = (memories, shared, services[ReviewService], services[Eraser])
     agents = AgentService(teams, rosters, (accounts, tokens), of_memories, agenda, audit, clock)
     holder = MemoryHolder(table, (store, memories, shared, services[Stamper]), services[Indexer], clock)
+    skills = SkillHolder(services[SkillStore], services[Shelves])
     accounts.password_entries = lambda scope: audit.writes(
         scope, "user.password", SYSTEM, userId=scope.user_id
     )
@@ -257,7 +264,7 @@ def _add_teams(services: Services) -> None:
         teams,
         agents,
         PeopleService(table, (accounts, tokens), (rosters, teams, agents), agenda, audit, clock),
-        AssetService(table, [ChatHolder(rosters, clock), holder], rosters, accounts, audit),
+        AssetService(table, [ChatHolder(rosters, clock), skills, holder], rosters, accounts, audit),
         ShareService(table, (store, memories, shared, holder), accounts, rosters, audit, clock),
     ):
         services.add(service)

@@ -1,4 +1,4 @@
-"""The gateway and the skill library."""
+"""The gateway."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,10 +16,7 @@ from agent_recall.features.gateway.service import GatewayService
 from agent_recall.features.gateway.sources import OwnSource, SourceService
 from agent_recall.features.gateway.store import SourceStore
 from agent_recall.features.models.sealing import Sealer
-from agent_recall.features.moving.models import Part
-from agent_recall.features.moving.skills import SkillsPart
 from agent_recall.features.runners.service import RunnerService
-from agent_recall.features.skills.service import SkillService
 from agent_recall.ports.tool_server import Question
 from agent_recall.server.options import Options
 from agent_recall.server.wiring import Ports
@@ -43,22 +40,17 @@ def _over_http(
     return ask(url, headers, question, admit)
 
 
-def add_gateway(services: Services) -> dict[str, Part]:
-    """Return what of them moves to another server. Sources hold secrets, and so stay."""
+def add_gateway(services: Services) -> None:
+    """Sources hold secrets, and so do not move to another server."""
     ports = services[Ports]
     sealer, store = Sealer(ports.key_secret), SourceStore(ports.table, ports.blobs)
     networks = NetworkService(ports.table, services[AccountService], services[AuditLog])
     dispatcher = Dispatcher(_over_http, networks, services[RunnerService], sealer)
     sources = SourceService(store, dispatcher, sealer, _own_sources, ports.clock)
-    skills = SkillService(ports.table, ports.blobs, ports.clock)
-    for service in (networks, dispatcher, sources, GatewayService(sources), skills):
+    for service in (networks, dispatcher, sources, GatewayService(sources)):
         services.add(service)
-    services[AccountEraser].erasers += [store.erase, skills.erase]
-    services[Purger].keepers |= {
-        msg("one of your tool sources"): sources.holds,
-        msg("a version of one of your skills"): lambda scope, needle: skills.holds(scope, needle.is_in),
-    }
-    return {"skills": SkillsPart(skills)}
+    services[AccountEraser].erasers.append(store.erase)
+    services[Purger].keepers[msg("one of your tool sources")] = sources.holds
 
 
 def note_exposure(services: Services, options: Options, listening_on: str) -> None:

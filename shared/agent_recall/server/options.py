@@ -25,6 +25,8 @@ class Options(BaseModel, defer_build=True):
     upstream_openai: str = "https://api.openai.com"
     #: How long a request waits there for memory.
     proxy_seconds: Annotated[float, Field(gt=0, le=60)] = 2
+    #: The directory of public skills, or `off`.
+    skills_url: str = "https://skills.sh"
 
     @property
     def embedder_is_url(self) -> bool:
@@ -52,6 +54,11 @@ class Options(BaseModel, defer_build=True):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
             raise ValueError("should be an address such as https://api.example.com, with no user or query")
         return url.rstrip("/").removesuffix("/v1")
+
+    @field_validator("skills_url")
+    @classmethod
+    def _root_or_off(cls, url: str) -> str:
+        return "off" if url.strip().lower() == "off" else cls._root(url)
 
     @model_validator(mode="after")
     def _names_its_model(self) -> Self:

@@ -15,6 +15,7 @@ from agent_recall.features.models.service import ModelService
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.proxy.upstreams import UpstreamService
 from agent_recall.features.recall.context import ContextService
+from agent_recall.features.recall.skills import SkillOffers
 from agent_recall.kernel.scope import Scope
 from agent_recall.server.options import Options
 from agent_recall.server.wiring import Ports
@@ -33,7 +34,7 @@ def add_proxy(services: Services, record: Callable[[Scope, HookEvent], object] |
     from agent_recall.features.proxy.service import ProxyService
 
     ports, store = services[Ports], services[MemoryStore]
-    additions = Additions(ports.table, store, services[SharedMemories], ports.clock)
+    additions = Additions(ports.table, store, services[SharedMemories], services[SkillOffers], ports.clock)
     contexts, projects = services[ContextService], services[ProjectService]
     record = record or services[CaptureService].record
     services.add(ProxyService(additions, contexts, projects, store, record, ports.clock))

@@ -33,6 +33,10 @@ from agent_recall.features.recall.context import ContextService
 from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.retriever import Retriever
 from agent_recall.features.recall.search import MemorySearch, QuickSearch
+from agent_recall.features.recall.skills import SkillOffers
+from agent_recall.features.skills.service import SkillService
+from agent_recall.features.skills.shelves import Shelves
+from agent_recall.features.skills.store import SkillStore
 from agent_recall.kernel.clock import Clock
 from agent_recall.ports.blobs import Blobs
 from agent_recall.ports.embedder import Embedder
@@ -95,8 +99,12 @@ def build_services(ports: Ports, options: Options) -> Services:
     logger = RecallLogger(table, memories, audit, clock)
     layers, git = LayerService(table, store, memories, projects, clock), GitService(table, store, projects)
     briefing = Briefing(store, shared, layers, clock)
+    skill_store = SkillStore(table, ports.blobs)
+    shelves = Shelves(skill_store)
+    library = (skill_store, shelves, SkillService(skill_store, shelves, rosters, audit))
+    offers = SkillOffers(table, library, rosters, clock)
     contexts = ContextService(
-        table, store, shared, quick_search, search, briefing, git, memories, projects, logger, clock
+        table, store, shared, quick_search, search, briefing, git, memories, projects, offers, logger, clock
     )
     capture = CaptureService(
         table,
@@ -131,6 +139,8 @@ def build_services(ports: Ports, options: Options) -> Services:
         logger,
         search,
         contexts,
+        *library,
+        offers,
         agenda,
         layers,
         git,
@@ -139,4 +149,5 @@ def build_services(ports: Ports, options: Options) -> Services:
         Jobs(ports.queue, {EVENT: capture.record_queued, STEP: partial(ports.orchestrator.take_up, flows)}),
     )
     services.add(quick_search, QuickSearch)
+    services.add(options, Options)
     return services

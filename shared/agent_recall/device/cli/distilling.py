@@ -119,6 +119,9 @@ def settings(
     use_model: Annotated[
         bool | None, typer.Option("--model/--no-model", help="Send them to your model.")
     ] = None,
+    skills: Annotated[
+        bool | None, typer.Option("--skills/--no-skills", help="Have it draft skills from long sessions.")
+    ] = None,
     piece: Annotated[int | None, typer.Option(help="Characters that one call reads.")] = None,
     answer_tokens: Annotated[int | None, typer.Option(help="The most that a model may answer.")] = None,
     seconds: Annotated[float | None, typer.Option(help="How long a call may take.")] = None,
@@ -128,6 +131,7 @@ def settings(
     given = {
         "enabled": enabled,
         "useModel": use_model,
+        "draftSkills": skills,
         "pieceCharacters": piece,
         "answerTokens": answer_tokens,
         "seconds": seconds,
@@ -137,6 +141,7 @@ def settings(
     facts = [
         "On" if reply["enabled"] else "Off",
         "with your model, if you have one" if reply["useModel"] else "by the rules alone",
+        *["drafts skills"] * (reply["useModel"] and reply["draftSkills"]),
         f"{reply['pieceCharacters']:,} characters a call",
         f"{reply['answerTokens']:,} tokens an answer",
         f"at most {reply['seconds']:g} s",

@@ -1,9 +1,7 @@
 """Reads a model's answer, and keeps only what the conversation bears out."""
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, get_args
 
 from agent_recall.features.distill.atoms import Action, Atom
@@ -13,14 +11,13 @@ from agent_recall.features.layers.models import StoredLine, seal
 from agent_recall.features.memories.fields import MAX_QUOTE, Type
 from agent_recall.features.memories.models import Memory
 from agent_recall.features.memories.trust import Hearsay, is_directive
+from agent_recall.features.models.answers import list_in, text_in
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.sentences import sentences, significant
 from agent_recall.kernel.terms import index_terms
 from agent_recall.ports.chat import ModelFailed
 
 _TYPES: tuple[Type, ...] = ("fact", "preference", "constraint", "decision", "event")
-#: An unclosed block runs to the end, and leaves no answer.
-_REASONING = r"(?s)</think(?:ing)?>|\A\s*<think(?:ing)?>(?!.*</think(?:ing)?>).*"
 _LONGEST, _MOST_LINES = 1000, 8
 #: Of a statement's terms, this share must have been said. The rest is the model's own wording.
 _SAID = 0.5
@@ -40,30 +37,7 @@ _AGAINST = (
 _OWN_WORDS = "user users project team agent prefers wants decided uses 用户 项目 团队 决定 使用 偏好"
 
 
-def list_in(answer: str, name: str) -> list[Any]:
-    """The list in the last JSON object.
-
-    Reasoning or a code fence may stand around that, but no broken one after.
-    """
-    text, decoder, found, place = re.split(_REASONING, answer)[-1], json.JSONDecoder(), None, 0
-    for _ in range(1000):
-        if (start := text.find("{", place)) < 0:
-            break
-        place, found = start + 1, None
-        with suppress(ValueError, RecursionError):
-            value, place = decoder.raw_decode(text, start)
-            found = value.get(name)
-    if not isinstance(found, list):
-        raise ModelFailed("The model's answer was not the JSON that was asked for.")
-    return found
-
-
-def text_in(entry: Any, name: str) -> str:
-    value = entry.get(name) if isinstance(entry, dict) else None
-    return " ".join(value.encode(errors="replace").decode().split()) if isinstance(value, str) else ""
-
-
-def _located(quote: str, turns: Sequence[Turn]) -> tuple[Turn, str] | None:
+def located(quote: str, turns: Sequence[Turn]) -> tuple[Turn, str] | None:
     """The turn, the user's if there is a choice, and its own spelling of the words."""
     words = re.findall(r"[^\W_]+", quote[:MAX_QUOTE])
     if len("".join(words).encode()) < 6 or not significant(quote):
@@ -112,7 +86,7 @@ def atoms_in(answer: str, turns: Sequence[Turn], known: Sequence[Memory], hearsa
 
 def _atom(entry: Any, turns: Sequence[Turn], known: Sequence[Memory], hearsay: Hearsay) -> Atom | None:
     content = text_in(entry, "content")
-    if not 0 < len(content) <= _LONGEST or (place := _located(text_in(entry, "quote"), turns)) is None:
+    if not 0 < len(content) <= _LONGEST or (place := located(text_in(entry, "quote"), turns)) is None:
         return None
     (turn, quote), number = place, str(entry.get("target"))
     target = (

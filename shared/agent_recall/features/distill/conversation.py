@@ -21,6 +21,8 @@ from agent_recall.ports.table import Table, until_settled
 _ROLES: dict[str, Speaker] = {"user": "user", "assistant": "agent", "tool": "tool"}
 #: So many earlier events are searched for background, and for what tools have said.
 _LOOK_BACK = 100
+#: Of a whole session, the last so many are read.
+_MOST_TURNS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +93,29 @@ class Conversations:
             if memory.content not in undone and memory.turn_id not in undone_turns
         ]
 
+    def whole(self, owner: str, work: Work, first: Turn | None = None) -> list[Turn]:
+        """The work's session with its tool calls, from `first` or as far back as is read."""
+
+        def imported() -> list[Turn]:
+            for header in self._history.headers(owner, [work.transcript or ""]).values():
+                start = int(first.name) if first else max(header.message_count - _MOST_TURNS, 0)
+                return list(spoken(header, self._history.messages(owner, header, start), with_calls=True))
+            return []
+
+        if work.transcript:
+            return until_settled(imported)
+        events = self._events(owner, work, None if first else _MOST_TURNS)
+        said = [memory.chain_id for memory in events if memory.is_tool_output or memory.said_by != "tool"]
+        return [t for t in self.turns(owner, work.model_copy(update={"chains": said})) if not t.is_background]
+
+    def has_ended(self, owner: str, work: Work) -> bool:
+        """Its summary is among a session's last events."""
+        return [memory.hook for memory in self._events(owner, work, 5)][:1] == ["SessionEnd"]
+
+    def _events(self, owner: str, work: Work, limit: int | None) -> Iterator[Memory]:
+        found = self._memories.of_session(owner, work.session_id or "", newest_first=True, limit=limit)
+        return (memory for memory in found if memory.origin == "hook" and memory.client == work.client)
+
     def holds(self, owner: str, work: Work, source: Source) -> bool:
         """Whether the words that were quoted are still stored."""
         if source.position is None:
@@ -131,11 +156,14 @@ def _of_observation(memory: Memory) -> Turn:
     )
 
 
-def spoken(header: Header, messages: Iterable[tuple[int, Stored]]) -> Iterator[Turn]:
+def spoken(
+    header: Header, messages: Iterable[tuple[int, Stored]], *, with_calls: bool = False
+) -> Iterator[Turn]:
     """What the system adds is nobody's word, and what a sub-agent is told is not the user's."""
     checkout, client = Checkout(branch=(header.branch or "")[:250] or None), client_of(header.source)
     for position, message in messages:
-        is_aside = header.is_undone(position) or message.get("sidechain") or message.get("kind") == "call"
+        is_call = message.get("kind") == "call"
+        is_aside = header.is_undone(position) or message.get("sidechain") or (is_call and not with_calls)
         if message["role"] in _ROLES and not is_aside:
             said = (str(position), _ROLES[message["role"]], message["text"], message["at"])
             place = (header.project_id, header.native_id, client, checkout)

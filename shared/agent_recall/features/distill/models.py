@@ -15,6 +15,8 @@ class Settings(Schema):
     enabled: bool = True
     #: Off, or with no model, the rules alone distil.
     use_model: bool = True
+    #: Whether the model also drafts skills from sessions that finish.
+    draft_skills: bool = True
     #: Each replaces our guidance to the model. Empty for ours.
     extract_prompt: Prompt = ""
     scenario_prompt: Prompt = ""

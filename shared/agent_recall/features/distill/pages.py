@@ -101,7 +101,7 @@ def configure(page: SignedIn) -> Response:
     """A prompt that was left as ours is not stored, so that it follows later releases."""
     typed = {purpose: page.get(f"{purpose}_prompt").strip() for purpose in GUIDANCE}
     prompts = {f"{name}_prompt": "" if text == GUIDANCE[name] else text for name, text in typed.items()}
-    switches = {name: bool(page.get(name)) for name in ("enabled", "use_model")}
+    switches = {name: bool(page.get(name)) for name in ("enabled", "use_model", "draft_skills")}
     page[DistillService].configure(page.scope, page.read(Settings, keep=(), **prompts, **switches))
     return page.done(_SETTINGS, msg("Saved."))
 

@@ -54,7 +54,7 @@ class Reader:
         return [work.model_copy(update={"kind": "rules"})] if turns else []
 
     def by_rules(self, owner: str, work: Work) -> list[Work]:
-        """Return the pieces for a model, if there is one."""
+        """Return the work for a model, if there is one."""
         everything, settings = self._conversations.turns(owner, work), self._settings.get(owner)
         unread, standing = self._unread(owner, work, everything), self._repeats.standing(owner, everything)
         asks_model = (
@@ -73,6 +73,9 @@ class Reader:
                 name = f"{work.name}#{len(pieces):04}"
                 pieces.append(own.model_copy(update={"kind": "extract", "name": name, "spans": part}))
         self._note_read(owner, work, unread)
+        if asks_model and settings.draft_skills and work.session_id and not work.transcript:
+            session = {"client": work.client, "session_id": work.session_id}
+            pieces.append(Work(kind="finished", name=digest(*session.values())).model_copy(update=session))
         return pieces
 
     def by_model(self, owner: str, work: Work) -> list[Work]:

@@ -21,6 +21,8 @@ Kind = Literal[
     "condense",
     "sharing",
     "erase",
+    "finished",
+    "skill",
 ]
 #: Of a tool's output, so many characters are read: the rest is most of a session, and says the least.
 TOOL_CHARACTERS = 800
@@ -66,7 +68,7 @@ class Work(Schema):
 
     @property
     def lane(self) -> Lane:
-        return "model" if self.kind in ("extract", "condense") else "rules"
+        return "model" if self.kind in ("extract", "condense", "skill") else "rules"
 
     @property
     def rank(self) -> int:
@@ -74,7 +76,7 @@ class Work(Schema):
 
         All that is `new` is looked at before any of it is distilled, to see what sessions have in common.
         """
-        live = ["check", "undone", "summaries", "new", "rules", "extract", "history"]
+        live = ["check", "undone", "summaries", "new", "rules", "extract", "history", "finished", "skill"]
         imported = {"new": 10, "rules": 11, "extract": 12}
         if self.kind in ("erase", "sharing"):
             return 0

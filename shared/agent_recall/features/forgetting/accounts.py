@@ -47,6 +47,7 @@ _PARTITIONS = [
     "SHARES",
     "STATE",
     "DERIVED",
+    "DRAFTS",
 ]
 _AGAIN, _AGAIN_SECONDS = "again", 20 * MINUTE
 

@@ -182,6 +182,9 @@ class Purger:
         owner, counts = scope.user_id, tally.receipt.removed
         counts.blanked += erasing.purge(self._table, owner, needle, is_trial=tally.is_trial)
         counts.derived += self._snapshots.purge(owner, needle, is_trial=tally.is_trial)
+        if not tally.is_trial:
+            self._agenda.disturb(owner)
+        self._remover.remove_drafts(owner, lambda draft: any(map(needle.is_in, draft.texts())), tally)
         counts.log_entries += self._audit.revise_reasons(owner, needle.blanked, is_trial=tally.is_trial)
 
     def _finish(self, scope: Scope, needle: Needle, tally: Tally, _: str) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from agent_recall.features.distill.withdrawing import withdraw
+from agent_recall.features.drafting.models import Draft
+from agent_recall.features.drafting.store import DraftStore
 from agent_recall.features.forgetting.receipts import Tally
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.layers.service import LayerService
@@ -20,12 +22,14 @@ class Remover:
         self,
         store: MemoryStore,
         derivations: Derivations,
+        drafts: DraftStore,
         layers: LayerService,
         indexer: Indexer,
         scrubs: Sequence[Callable[[], None]],
     ) -> None:
         self._store = store
         self._derivations = derivations
+        self._drafts = drafts
         self._layers = layers
         self._indexer = indexer
         self._scrubs = scrubs
@@ -52,6 +56,10 @@ class Remover:
         tally.note(removed)
         self.remove_made_of(owner, removed, tally)
         return removed
+
+    def remove_drafts(self, owner: str, is_gone: Callable[[Draft], bool], tally: Tally) -> None:
+        """Of skills. Call it after the agenda is disturbed, so that none is still on its way."""
+        tally.receipt.removed.derived += self._drafts.strike(owner, is_gone, is_trial=tally.is_trial)
 
     def rebuild_pages(self, owner: str, removed: Iterable[Memory]) -> None:
         """No page would show them any more, but a model's sentence about one is still stored."""

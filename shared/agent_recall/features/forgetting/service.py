@@ -12,6 +12,7 @@ from itertools import islice
 from agent_recall.features.distill.agenda import Agenda
 from agent_recall.features.distill.reconciling import Reconciler, stance
 from agent_recall.features.distill.upkeep import Upkeep
+from agent_recall.features.drafting.models import Draft
 from agent_recall.features.faces.words import msg
 from agent_recall.features.forgetting.models import Outcome, Target
 from agent_recall.features.forgetting.receipts import Receipts, Tally
@@ -131,6 +132,8 @@ class Forgetter(Eraser):
         tally.receipt.removed.summaries += sum(self._upkeep.revise_summaries(owner, m) for m in told.values())
         self._clear_log(scope, [*versions, *gone], tally, lambda log: _without(log, words))
         self._remover.remove(owner, memories, tally)
+        sessions = {memory.session_id for memory in captured.values()}
+        self._remover.remove_drafts(owner, lambda d: d.session_id in sessions or d.retells(words), tally)
         self._remover.rebuild_pages(owner, gone)
         self._note_copies(owner, [*versions, *gone], tally)
 
@@ -153,7 +156,7 @@ class Forgetter(Eraser):
     def _session(self, scope: Scope, session_id: str, client: str | None, names: Sequence[str]) -> Receipt:
         owner, tally = scope.user_id, self._receipts.begin("session")
 
-        def is_own(said: Source | RecallLog) -> bool:
+        def is_own(said: Source | RecallLog | Draft) -> bool:
             return said.session_id == session_id and (client is None or said.client in (client, None))
 
         members = self._sessions.members(scope, session_id, client)
@@ -171,6 +174,7 @@ class Forgetter(Eraser):
                 break
             spoken = [memory for memory in members if memory.origin == "hook"]
             gone += self._remover.remove(owner, spoken or members, tally)
+        self._remover.remove_drafts(owner, is_own, tally)
         self._remover.rebuild_pages(owner, gone)
         self._note_copies(owner, [*versions, *gone], tally)
         return self._receipts.save(scope, tally)
@@ -190,6 +194,8 @@ class Forgetter(Eraser):
         )
         self._table.batch(delete=[item.key for item in withheld.items_of(self._table, owner, project.ids)])
         self._snapshots.strike(owner, lambda memory: memory.project_id in project.ids)
+        self._agenda.disturb(owner)
+        self._remover.remove_drafts(owner, lambda draft: draft.project_id in project.ids, tally)
         erasing.drop_project(self._table, owner, project.ids)
         self._projects.discard(scope, project)
         self._remover.drop_pages(owner, project.ids)

@@ -6,7 +6,7 @@ forgotten or purged, wherever it is stored, and forgetting need not look for it.
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_recall.features.memories import rows
 from agent_recall.features.memories.models import Memory
@@ -14,6 +14,8 @@ from agent_recall.features.memories.shared import Chain, SharedMemories, View, c
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.models.sealing import Sealer
 from agent_recall.features.recall import wording
+from agent_recall.features.recall.models import Given, OfferedSkill
+from agent_recall.features.recall.skills import SkillOffers
 from agent_recall.kernel.clock import DAY, Clock
 from agent_recall.kernel.errors import Conflict
 from agent_recall.kernel.ids import digest, new_id
@@ -27,6 +29,12 @@ _KEPT_SECONDS = 30 * DAY
 class Addition:
     text: str = ""
     memories: Sequence[Memory] = ()
+    #: Their text is not kept: it is made again from their versions.
+    skills: Sequence[OfferedSkill] = ()
+
+    @property
+    def whole(self) -> str:
+        return wording.with_skills(self.text, (skill.text for skill in self.skills))
 
     def quoted(self) -> list[Memory]:
         """Not those that were only condensed, or have been corrected since."""
@@ -42,10 +50,13 @@ def _reply_key(scope: Scope, reply_id: str) -> Key:
 
 
 class Additions:
-    def __init__(self, table: Table, store: MemoryStore, shared: SharedMemories, clock: Clock) -> None:
+    def __init__(
+        self, table: Table, store: MemoryStore, shared: SharedMemories, skills: SkillOffers, clock: Clock
+    ) -> None:
         self._table = table
         self._store = store
         self._shared = shared
+        self._skills = skills
         self._clock = clock
 
     def of(self, scope: Scope, turns: Iterable[str]) -> dict[str, Addition]:
@@ -54,8 +65,10 @@ class Additions:
         items = self._table.get_many(keys.values())
         stored = {turn: items[key].data for turn, key in keys.items() if key in items}
         readable = self._readable(scope, {(o, c) for data in stored.values() for o, c, _ in data["given"]})
-        found = {}
+        wanted = {turn: [Given(*one) for one in data["skills"]] for turn, data in stored.items()}
+        offered, found = self._skills.again(scope, (one for some in wanted.values() for one in some)), {}
         for turn, data in stored.items():
+            skills = [offered[one] for one in wanted[turn] if one in offered]
             given = [(readable[o, c], version) for o, c, version in data["given"] if (o, c) in readable]
             memories = [memory for memory, _ in given]
             if len(given) == len(data["given"]):
@@ -63,9 +76,9 @@ class Additions:
                     text = (
                         self._sealer(scope, given).open(data["sealed"], scope.user_id, turn) if given else ""
                     )
-                    found[turn] = Addition(text, memories)
+                    found[turn] = Addition(text, memories, skills)
             if turn not in found:
-                found[turn] = self._reworded(memories)
+                found[turn] = replace(self._reworded(memories), skills=skills)
                 self.keep(scope, turn, found[turn])
         return found
 
@@ -73,6 +86,7 @@ class Additions:
         given = [(memory, memory.version) for memory in addition.memories]
         data = {
             "given": [[*chain_of(memory, scope.user_id), version] for memory, version in given],
+            "skills": [list(skill.given) for skill in addition.skills],
             "sealed": self._sealer(scope, given).seal(addition.text, scope.user_id, turn) if given else "",
         }
         self._table.transact(Put(Item(_key(scope, turn), data, expires=self._expiry())))

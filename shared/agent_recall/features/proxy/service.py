@@ -17,7 +17,7 @@ from agent_recall.features.proxy.conversation import Conversation, Turn
 from agent_recall.features.proxy.dialects import Dialect, word
 from agent_recall.features.recall import wording
 from agent_recall.features.recall.context import BRIEFING_TOKENS, ContextService
-from agent_recall.features.recall.models import Context, ContextRequest
+from agent_recall.features.recall.models import Context, ContextRequest, Given
 from agent_recall.kernel.clock import Clock
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
@@ -26,7 +26,9 @@ from agent_recall.kernel.wire import DEVICE_HEADER, PROJECT_HEADER
 
 _EVENT_PREFIX = "evp_"
 _QUERY_CHARACTERS = 8000
-_HOOKED = wording.opening(None)
+_HOOKED = (wording.opening(None), wording.SKILLS_OPENING)
+#: A client that has only the proxy has no tool with which to fetch a long skill.
+_SKILL_TOKENS = 8000
 
 
 @dataclass(slots=True)
@@ -149,30 +151,45 @@ class ProxyService:
         assert conversation
         earlier = [other for other in conversation.turns if other is not turn and other.key in added]
         # Where hooks or the provider hold some of the context, the request does not show all that was given.
-        is_hooked = any(
-            _HOOKED in t for t in chain(conversation.instructions(), conversation.texts_of_user())
-        )
+        texts = chain(conversation.instructions(), conversation.texts_of_user())
+        is_hooked = any(opening in text for text in texts for opening in _HOOKED)
         held = [memory for other in earlier for memory in added[other.key].quoted()]
         told = None if is_hooked or conversation.is_partial else held
+        skills = None if told is None else [s.given for other in earlier for s in added[other.key].skills]
         contexts = []
         is_opening = not is_hooked and set(earlier).isdisjoint(
             conversation.turns[conversation.compacted_after :]
         )
         if is_opening and not (conversation.is_partial and self._additions.knows(scope)):
             contexts.append(
-                self._briefing(exchange, told, is_compacted=conversation.compacted_after is not None)
+                self._briefing(exchange, told, skills, is_compacted=conversation.compacted_after is not None)
             )
             told = None if contexts[0].memories else told
+            skills = None if skills is None else skills + [skill.given for skill in contexts[0].skills]
         if query := clean(without_middle(turn.prompt, _QUERY_CHARACTERS), _QUERY_CHARACTERS):
-            request = ContextRequest(query=query, project=exchange.project, session_id=scope.session_id)
-            contexts.append(self._contexts.for_hook(scope, request, told))
+            request = ContextRequest(
+                query=query, project=exchange.project, session_id=scope.session_id, skill_budget=_SKILL_TOKENS
+            )
+            contexts.append(self._contexts.for_turn(scope, request, told, skills))
         memories = list({memory.id: memory for context in contexts for memory in context.memories}.values())
-        if turn.key in added and {m.id for m in memories} <= {m.id for m in added[turn.key].memories}:
+        offered = [skill for context in contexts for skill in context.skills]
+        if (
+            (kept := added.get(turn.key))
+            and {m.id for m in memories} <= {m.id for m in kept.memories}
+            and {s.given for s in offered} <= {s.given for s in kept.skills}
+        ):
             return None
         text = "\n".join(context.context for context in contexts if context.context)
-        return Addition(text, memories) if memories or is_opening else None
+        return Addition(text, memories, offered) if memories or offered or is_opening else None
 
-    def _briefing(self, exchange: Exchange, told: Sequence[Memory] | None, *, is_compacted: bool) -> Context:
+    def _briefing(
+        self,
+        exchange: Exchange,
+        told: Sequence[Memory] | None,
+        skills: Sequence[Given] | None,
+        *,
+        is_compacted: bool,
+    ) -> Context:
         """A session that begins again has lost what it was told, as one that was compacted has."""
         scope = exchange.scope
         request = ContextRequest(
@@ -183,7 +200,7 @@ class ProxyService:
         )
         if not is_compacted:
             request.token_budget = BRIEFING_TOKENS
-        return self._contexts.for_hook(scope, request, told)
+        return self._contexts.for_turn(scope, request, told, skills)
 
     def _has_hooks(self, scope: Scope) -> bool:
         """Then they capture the session. They send a prompt before the client does."""
@@ -196,5 +213,5 @@ class ProxyService:
 
 
 def _with(conversation: Conversation, added: dict[str, Addition]) -> bytes | None:
-    texts = {turn: addition.text for turn, addition in added.items() if addition.text}
+    texts = {turn: text for turn, addition in added.items() if (text := addition.whole)}
     return conversation.with_added(texts) if texts else None

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
+from math import inf
 
+from agent_recall.features.access.policy import Reader
 from agent_recall.features.memories.git import GitService
 from agent_recall.features.memories.models import Memory, MemoryFilter
 from agent_recall.features.memories.rows import PERSONAL
@@ -24,13 +26,16 @@ from agent_recall.features.recall.models import (
     Considered,
     Context,
     ContextRequest,
+    Given,
     Injected,
     LastInjection,
+    OfferedSkill,
     Preview,
 )
 from agent_recall.features.recall.packing import Offer, Packer
 from agent_recall.features.recall.relevance import PROMPT_BAR, prompt_relevance, relevance, worth_injecting
 from agent_recall.features.recall.search import Found, MemorySearch, Reach
+from agent_recall.features.recall.skills import SkillOffers
 from agent_recall.kernel.clock import DAY, Clock
 from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.ids import digest
@@ -76,6 +81,7 @@ class ContextService:
         git: GitService,
         memories: MemoryService,
         projects: ProjectService,
+        skills: SkillOffers,
         logger: RecallLogger,
         clock: Clock,
     ) -> None:
@@ -89,13 +95,21 @@ class ContextService:
         self._search = search
         self._memories = memories
         self._projects = projects
+        self._skills = skills
         self._logger = logger
         self._clock = clock
 
-    def for_hook(
-        self, scope: Scope, request: ContextRequest, held: Sequence[Memory] | None = None
+    def for_hook(self, scope: Scope, request: ContextRequest) -> Context:
+        return _joined(self.for_turn(scope, request))
+
+    def for_turn(
+        self,
+        scope: Scope,
+        request: ContextRequest,
+        held: Sequence[Memory] | None = None,
+        held_skills: Sequence[Given] | None = None,
     ) -> Context:
-        """What nobody asked for, which a project's pause switches off.
+        """What nobody asked for, which a project's pause switches off. The skills are not in its text yet.
 
         `held` is what the session has in its context, from a caller that can see that.
         """
@@ -106,13 +120,14 @@ class ContextService:
             return Context(notice="This project is paused.")
         if request.checked and scope.may("write"):
             self._git.take(scope, request.checked)
-        return self._build(
-            scope, request.model_copy(update={"conversation": False}), project, request.moment, held
-        )
+        unasked = request.model_copy(update={"conversation": False})
+        context, reach = self._build(scope, unasked, project, request.moment, held)
+        self._add_skills(context, reach, request, held_skills, is_given=True)
+        return context
 
     def on_request(self, scope: Scope, request: ContextRequest) -> Context:
         project = self._projects.find(scope, request.project) if request.project else None
-        return self._build(scope, request, project, "context")
+        return self._build(scope, request, project, "context")[0]
 
     def preview(self, scope: Scope, request: ContextRequest) -> Preview:
         """What `for_hook` would give, and why. Nothing is logged, counted or marked as given."""
@@ -120,7 +135,8 @@ class ContextService:
         if project and project.paused:
             return Preview(paused=True)
         context, reach, found = self._compose(scope, request, project, is_given=False)
-        preview = Preview(**dict(context), tokens=wording.tokens(context.context), bar=PROMPT_BAR)
+        self._add_skills(context, reach, request, is_given=False)
+        preview = Preview(**dict(_joined(context)), tokens=wording.tokens(context.context), bar=PROMPT_BAR)
         if found is None:
             preview.small_talk = request.moment == "prompt"
             return preview
@@ -176,13 +192,33 @@ class ContextService:
         project: Project | None,
         purpose: str,
         held: Sequence[Memory] | None = None,
-    ) -> Context:
+    ) -> tuple[Context, Reach]:
         started = time.perf_counter()
         context, reach, found = self._compose(scope, request, project, held, is_given=True)
         results = [(memory, {"why": memory.why}) for memory in context.memories]
         strategy = found.strategy if found else "none"
         self._logger.record(reach, request.query, purpose, strategy, results, started)
-        return context
+        return context, reach
+
+    def _add_skills(
+        self,
+        context: Context,
+        reach: Reach,
+        request: ContextRequest,
+        held: Sequence[Given] | None = None,
+        *,
+        is_given: bool,
+    ) -> None:
+        budget = request.token_budget
+        if request.skill_budget:
+            budget = wording.tokens(context.context) + request.skill_budget
+
+        def fits(skills: Sequence[OfferedSkill]) -> bool:
+            whole = wording.with_skills(context.context, (skill.text for skill in skills))
+            return wording.tokens(whole) <= budget and len(whole.encode()) <= (request.max_bytes or inf)
+
+        reader = reach.view.reader if reach.view else Reader(reach.scope.user_id, {})
+        context.skills = self._skills.choose(reach.scope, reader, request, fits, held, is_given=is_given)
 
     def _compose(
         self,
@@ -308,6 +344,11 @@ class ContextService:
             }
             item = Item(_seen_key(scope), data, expires=self._clock.seconds() + _SEEN_SECONDS)
             self._table.transact(Put.over(seen.item, item))
+
+
+def _joined(context: Context) -> Context:
+    context.context = wording.with_skills(context.context, (skill.text for skill in context.skills))
+    return context
 
 
 def _seen_key(scope: Scope) -> Key:

@@ -1,4 +1,4 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -52,6 +52,8 @@ class Recalled(Schema):
 class ContextRequest(Schema):
     query: Query
     token_budget: TokenBudget = 2000
+    #: For a hook's skills. If it is left out, they get what the memories leave of `tokenBudget`.
+    skill_budget: TokenBudget | None = None
     project: ProjectName = None
     session_id: Name | None = None
     #: At `start`, and after a `compact`, the context is a briefing and does not depend on the query.
@@ -68,9 +70,29 @@ class Injected(Memory):
     why: str
 
 
+class Given(NamedTuple):
+    id: str
+    version: int
+    is_loaded: bool
+
+
+class OfferedSkill(Schema):
+    id: str
+    name: str
+    version: int
+    #: Whether its text is given, and not only its description.
+    is_loaded: bool
+    text: str = Field(default="", exclude=True)
+
+    @property
+    def given(self) -> Given:
+        return Given(self.id, self.version, self.is_loaded)
+
+
 class Context(Schema):
     context: str = ""
     memories: list[Injected] = Field(default_factory=list)
+    skills: list[OfferedSkill] = Field(default_factory=list)
     notice: str | None = None
 
 

@@ -1,12 +1,19 @@
 """The text that an agent is given, and what it costs."""
 
 import re
+from collections.abc import Iterable, Sequence
 from math import ceil
 
 from agent_recall.features.memories.models import CRYSTAL, REFLECTION, Memory
 from agent_recall.kernel.clock import age, to_seconds
+from agent_recall.kernel.transcripts import headline
 
 CLOSING = "\n</agent-recall>"
+SKILLS_OPENING = (
+    "<agent-recall>\nSkills: written procedures that may fit the task. To read one that is only listed, "
+    'call get_skill, or have the user say "use the skill NAME".'
+)
+_LONGEST_LEAD, _NAMED_FILES = 300, 20
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*agent-recall)", re.IGNORECASE)
 _ORIGINS = {
     "user": "from the user",
@@ -52,6 +59,21 @@ def condensed(text: str, count: int) -> str:
 
 def heading(title: str) -> str:
     return "\n" + _inert(f"{' '.join(title.split())}:")
+
+
+def skill_lead(title: str, description: str) -> str:
+    return "\n" + _inert(f"- {title}: {headline(description, _LONGEST_LEAD)}")
+
+
+def whole_skill(title: str, body: str, files: Sequence[str]) -> str:
+    more = f"\nIts other files, for get_skill: {', '.join(files[:_NAMED_FILES])}" if files else ""
+    return "\n" + _inert(f"The skill {title}, to follow where it applies:\n{body}{more}\nEnd of this skill.")
+
+
+def with_skills(text: str, skills: Iterable[str]) -> str:
+    """They have a block of their own, since notes are not instructions."""
+    block = SKILLS_OPENING + lines + CLOSING if (lines := "".join(skills)) else ""
+    return "\n".join(filter(None, (text, block)))
 
 
 def _inert(text: str) -> str:

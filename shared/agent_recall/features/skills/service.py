@@ -1,184 +1,192 @@
-"""A version lists its files by their hashes, so versions share what did not change. None is edited."""
+"""Reading the library: one's own skills, and those that others have shared."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
-from agent_recall.features.skills.models import AddedSkill, Entry, File, Folder, OneSkill, Skill, Version
+from agent_recall.features.access.audit import AuditLog
+from agent_recall.features.access.policy import Reader, Right, right, standing
+from agent_recall.features.access.rosters import Rosters
+from agent_recall.features.skills import shelves
+from agent_recall.features.skills.models import (
+    Comparison,
+    Difference,
+    File,
+    Folder,
+    Head,
+    OneSkill,
+    Skill,
+    SkillList,
+    SkillQuery,
+    Version,
+)
+from agent_recall.features.skills.store import SkillStore, head_of
 from agent_recall.kernel import skill_folder
-from agent_recall.kernel.clock import Clock
-from agent_recall.kernel.errors import Conflict, Invalid, NotFound
-from agent_recall.kernel.ids import digest, new_id
-from agent_recall.kernel.packing import pack, unpack
+from agent_recall.kernel.errors import Conflict, NotFound
 from agent_recall.kernel.scope import Scope
-from agent_recall.ports.blobs import Blobs
-from agent_recall.ports.table import ConditionFailed, Delete, Item, Key, Put, Table, until_settled
+from agent_recall.kernel.skill_files import SkillFile, compare
 
-_UNKNOWN = "You have no such skill. See yours with list_skills, or: agent-recall skills list"
-
-
-def _partition(owner: str) -> str:
-    return f"SKILLS#{owner}"
+UNKNOWN = "There is no such skill that you may see. List them with list_skills, or: agent-recall skills list"
 
 
-def _head(owner: str, name: str) -> Key:
-    return Key(_partition(owner), f"NAME#{name}")
-
-
-def _pointer(owner: str, skill_id: str) -> Key:
-    return Key(_partition(owner), f"ID#{skill_id}")
-
-
-def _version(owner: str, skill_id: str, number: int) -> Key:
-    return Key(_partition(owner), f"VERSION#{skill_id}#{number:08}")
-
-
-def _blob(owner: str, *below: str) -> str:
-    return "/".join(["skills", digest(owner), *below])
-
-
-def _entry(file: File) -> Entry:
-    sha256 = hashlib.sha256(file.content).hexdigest()
-    return Entry(path=file.path, size=len(file.content), sha256=sha256, executable=file.executable)
-
-
-def hash_of(folder: Folder) -> str:
-    return digest(*sorted(_entry(file).model_dump_json() for file in folder.files))
+def may_read(reader: Reader, head: Head, number: int | None = None) -> bool:
+    held = right(reader, head.owner_id, head.access)
+    first = 1 if held == Right.OWN else head.since
+    return held >= Right.READ and (number is None or first <= number <= head.version)
 
 
 class SkillService:
-    def __init__(self, table: Table, blobs: Blobs, clock: Clock) -> None:
-        self._table = table
-        self._blobs = blobs
-        self._clock = clock
+    def __init__(self, store: SkillStore, held: shelves.Shelves, rosters: Rosters, audit: AuditLog) -> None:
+        self._store = store
+        self._shelves = held
+        self._rosters = rosters
+        self._audit = audit
 
-    def add(self, scope: Scope, folder: Folder, at: str | None = None) -> AddedSkill:
-        """Under a known name, this is a new version. Agents follow skills, so none may add one."""
-        scope.require("all")
-        contents = {file.path: file.content for file in folder.files}
-        if len(contents) < len(folder.files):
-            raise Invalid("Two of the files have the same path.")
-        about, owner = skill_folder.examine(contents, folder.folder_name), scope.user_id
-        entries, whole = sorted(map(_entry, folder.files), key=lambda entry: entry.path), hash_of(folder)
+    def reader(self, scope: Scope) -> Reader:
+        """A chosen folder is isolated from all that is shared."""
+        is_confined = scope.workspace and scope.workspace.folder and not scope.is_person
+        return Reader(scope.user_id, {}) if is_confined else self._rosters.reader(scope.user_id)
 
-        def attempt() -> AddedSkill:
-            seen, now = self._table.get(_head(owner, about.name)), at or self._clock.stamp()
-            before = Skill.model_validate(seen.data) if seen else None
-            if before and before.hash == whole:
-                return AddedSkill(skill=before, unchanged=True)
-            skill = Skill(
-                **about._asdict(),
-                id=before.id if before else new_id(),
-                version=before.version + 1 if before else 1,
-                hash=whole,
-                file_count=len(entries),
-                size=sum(entry.size for entry in entries),
-                created_at=before.created_at if before else now,
-                updated_at=now,
-            )
-            self._blobs.put_many({_blob(owner, skill.id, e.sha256): pack(contents[e.path]) for e in entries})
-            self._commit(owner, seen, skill, entries)
-            return AddedSkill(skill=skill, unchanged=False)
-
-        return until_settled(attempt)
-
-    def all(self, scope: Scope) -> list[Skill]:
-        """By name."""
-        items = self._table.query(_partition(scope.user_id), prefix="NAME#")
-        return [Skill.model_validate(item.data) for item in items]
-
-    def find(self, scope: Scope, id_or_name: str) -> Skill:
-        return Skill.model_validate(self._item(scope.user_id, id_or_name).data)
-
-    def read(self, scope: Scope, id_or_name: str) -> OneSkill:
-        skill = self.find(scope, id_or_name)
-        main = [
-            entry for entry in self._one(scope, skill, skill.version).files if entry.path == skill_folder.MAIN
+    def page(self, scope: Scope, query: SkillQuery, *, with_archived: bool = True) -> SkillList:
+        reader = self.reader(scope)
+        groups = [
+            group
+            for group in self._shelves.readable(reader)
+            if query.source in (None, group.source)
+            and query.owner in (None, "me" if group.owner_id == reader.id else "others")
+            and (with_archived or not group.access.is_archived)
         ]
-        return OneSkill(
-            skill=skill, markdown=skill_folder.markdown(self._files(scope, skill, main)[0].content)
+        found = shelves.search(groups, query.q) if query.q else None
+        total = sum(len(group.heads) for group in groups) if found is None else len(found)
+        end = query.offset + query.limit
+        heads = list(islice(shelves.by_name(groups) if found is None else found, query.offset, end))
+        return SkillList(
+            skills=self.shown(scope, reader, heads), total=total, next=end if end < total else None
         )
+
+    def find(self, scope: Scope, id_or_name: str) -> Head:
+        return self._find(self.reader(scope), id_or_name)
+
+    def read(self, scope: Scope, id_or_name: str, number: int | None = None) -> OneSkill:
+        reader = self.reader(scope)
+        head = self._find(reader, id_or_name)
+        version = self._version(reader, head, number)
+        others = [other for other in self._named(reader, head.name) if other.id != head.id]
+        skill, *namesakes = self.shown(scope, reader, [head, *others])
+        markdown = skill_folder.markdown(self.file_of(head, version, skill_folder.MAIN))
+        return OneSkill(skill=skill, shown=version, markdown=markdown, namesakes=namesakes)
+
+    def use(self, scope: Scope, id_or_name: str) -> OneSkill:
+        """An agent reads it in order to follow it."""
+        found = self.read(scope, id_or_name)
+        self._store.count_use(self.find(scope, found.skill.id))
+        return found
 
     def versions(self, scope: Scope, id_or_name: str) -> list[Version]:
         """Oldest first."""
-        prefix = f"VERSION#{self.find(scope, id_or_name).id}#"
-        return [
-            Version.model_validate(i.data)
-            for i in self._table.query(_partition(scope.user_id), prefix=prefix)
-        ]
+        reader = self.reader(scope)
+        head = self._find(reader, id_or_name)
+        self.note_read(scope, reader, [head])
+        versions = (v for v in self._store.versions(head) if may_read(reader, head, v.version))
+        return [_as_told(reader, head, version) for version in versions]
 
-    def folder(self, scope: Scope, id_or_name: str, number: int) -> Folder:
+    def folder(self, scope: Scope, id_or_name: str, number: int | None = None) -> Folder:
         """A version, in the form in which it was added."""
-        skill = self.find(scope, id_or_name)
-        return Folder(
-            files=self._files(scope, skill, self._one(scope, skill, number).files), folder_name=skill.name
-        )
+        head, version = self._opened(scope, id_or_name, number)
+        files = [File(**file._asdict()) for file in self._store.files(head, version.files)]
+        return Folder(files=files, folder_name=head.name, source=version.source, origin=version.origin)
 
-    def remove(self, scope: Scope, id_or_name: str) -> None:
-        """With every version."""
-        scope.require("all")
-        owner = scope.user_id
+    def file(self, scope: Scope, id_or_name: str, path: str, number: int | None = None) -> bytes:
+        return self.file_of(*self._opened(scope, id_or_name, number), path)
 
-        def attempt() -> str:
-            item = self._item(owner, id_or_name)
-            self._table.transact(Delete(item.key, if_rev=item.rev), Delete(_pointer(owner, item.data["id"])))
-            return str(item.data["id"])
+    def file_of(self, head: Head, version: Version, path: str) -> bytes:
+        if not (entries := [entry for entry in version.files if entry.path == path.removeprefix("./")]):
+            raise NotFound("This skill has no file with that path.")
+        return self._store.files(head, entries)[0].content
 
-        skill_id = until_settled(attempt)
-        self._blobs.delete_folder(_blob(owner, skill_id))
-        self._delete(owner, f"VERSION#{skill_id}#")
-        self._blobs.scrub()
+    def compare(self, scope: Scope, id_or_name: str, before: int | None, after: int | None) -> Comparison:
+        """By default the latest version, with the one before it."""
+        head, new = self._opened(scope, id_or_name, after)
+        old = self._opened(scope, head.id, before or max(new.version - 1, 1))[1]
 
-    def erase(self, owner: str) -> None:
-        self._delete(owner, "")
-        self._blobs.delete_folder(_blob(owner))
+        def differing(version: Version, other: Version) -> list[SkillFile]:
+            return self._store.files(head, [entry for entry in version.files if entry not in other.files])
+
+        files = [
+            Difference(**change._asdict()) for change in compare(differing(old, new), differing(new, old))
+        ]
+        return Comparison(before=old.version, after=new.version, files=files)
 
     def holds(self, scope: Scope, is_wanted: Callable[[str], bool]) -> bool:
-        """In any file of any version."""
-        return any(is_wanted(text) for skill in self.all(scope) for text in self._texts(scope, skill))
+        """In any file of any version of their own."""
+        return any(
+            is_wanted(text) for head in self._store.shelved(scope.user_id) for text in self._texts(head)
+        )
 
-    def _texts(self, scope: Scope, skill: Skill) -> Iterator[str]:
-        yield skill.name
+    def shown(self, scope: Scope, reader: Reader, heads: Sequence[Head]) -> list[Skill]:
+        others = {head.owner_id for head in heads} - {reader.id}
+        authors = self._rosters.authors(others) if others else {}
+        self.note_read(scope, reader, heads)
+        return [
+            Skill(
+                **head.__dict__,
+                author=authors.get(head.owner_id),
+                visibility=standing(reader, head.owner_id, head.access).visibility,
+                is_archived=head.access.is_archived,
+                use_count=uses,
+            )
+            for head, uses in zip(heads, self._store.uses(heads), strict=True)
+        ]
+
+    def note_read(self, scope: Scope, reader: Reader, heads: Sequence[Head]) -> None:
+        read = defaultdict(list)
+        for head in (head for head in heads if head.owner_id != reader.id):
+            for log in filter(None, (head.owner_id, head.access.team_log)):
+                read[log].append(head.id)
+        for log, skill_ids in read.items():
+            self._audit.note_read(scope, log, skill_ids)
+
+    def _opened(self, scope: Scope, id_or_name: str, number: int | None) -> tuple[Head, Version]:
+        reader = self.reader(scope)
+        head = self._find(reader, id_or_name)
+        self.note_read(scope, reader, [head])
+        return head, self._version(reader, head, number)
+
+    def _find(self, reader: Reader, id_or_name: str) -> Head:
+        wanted = id_or_name.strip().lower()[:100]
+        item = self._store.by_id(wanted)
+        if item and may_read(reader, head := head_of(item)):
+            return head
+        if not (found := self._named(reader, wanted) if wanted else []):
+            raise NotFound(UNKNOWN)
+        if found[1:] and found[0].owner_id != reader.id:
+            authors = self._rosters.authors(head.owner_id for head in found)
+            choices = (f"{h.id} by {authors[h.owner_id].name}" for h in found if h.owner_id in authors)
+            raise Conflict(f"Several skills have this name. Give one's id: {', '.join(choices)}.")
+        return found[0]
+
+    def _named(self, reader: Reader, name: str) -> list[Head]:
+        """Their own first."""
+        own = self._store.by_name(reader.id, name)
+        shared = (head for team_id in reader.teams for head in self._store.shelved(team_id, name))
+        others = [h for h in shared if h.owner_id != reader.id and h.name == name and may_read(reader, h)]
+        return [head_of(own), *others] if own else others
+
+    def _version(self, reader: Reader, head: Head, number: int | None) -> Version:
+        if not may_read(reader, head, number):
+            first = 1 if head.owner_id == reader.id else head.since
+            raise NotFound(f"You can read the versions {first} to {head.version} of this skill.")
+        return _as_told(reader, head, self._store.version(head, number or head.version))
+
+    def _texts(self, head: Head) -> Iterator[str]:
+        yield head.name
         read = set[str]()
-        for version in self.versions(scope, skill.id):
-            yield from (version.description, *(entry.path for entry in version.files))
+        for version in self._store.versions(head):
+            yield from (version.description, version.origin or "", *(entry.path for entry in version.files))
             new = [entry for entry in version.files if entry.sha256 not in read]
             read.update(entry.sha256 for entry in new)
-            yield from (skill_folder.text_of(file.content) for file in self._files(scope, skill, new))
+            yield from (skill_folder.text_of(file.content) for file in self._store.files(head, new))
 
-    def _commit(self, owner: str, seen: Item | None, skill: Skill, entries: list[Entry]) -> None:
-        version = Version.model_validate({**dict(skill), "created_at": skill.updated_at, "files": entries})
-        try:
-            self._table.transact(
-                Put.over(seen, Item(_head(owner, skill.name), skill.model_dump(by_alias=False))),
-                Put(Item(_pointer(owner, skill.id), {"name": skill.name})),
-                Put(Item(_version(owner, skill.id, skill.version), version.model_dump(by_alias=False))),
-            )
-        except ConditionFailed:
-            if self._table.get(_pointer(owner, skill.id)) is None:  # No skill is left that owns these files.
-                self._blobs.delete_folder(_blob(owner, skill.id))
-            raise
 
-    def _item(self, owner: str, id_or_name: str) -> Item:
-        wanted = id_or_name.strip().lower()[:100]
-        pointer = self._table.get(_pointer(owner, wanted))
-        if (item := self._table.get(_head(owner, pointer.data["name"] if pointer else wanted))) is None:
-            raise NotFound(_UNKNOWN)
-        return item
-
-    def _one(self, scope: Scope, skill: Skill, number: int) -> Version:
-        is_known = 1 <= number <= skill.version
-        if not (is_known and (item := self._table.get(_version(scope.user_id, skill.id, number)))):
-            raise NotFound(f"This skill has the versions 1 to {skill.version}.")
-        return Version.model_validate(item.data)
-
-    def _files(self, scope: Scope, skill: Skill, entries: list[Entry]) -> list[File]:
-        keys = [_blob(scope.user_id, skill.id, entry.sha256) for entry in entries]
-        found, files = self._blobs.get_many(keys), []
-        for entry, key in zip(entries, keys, strict=True):
-            if (packed := found[key]) is None:
-                raise Conflict("This skill was removed just now.")
-            files.append(File(path=entry.path, content=unpack(packed), executable=entry.executable))
-        return files
-
-    def _delete(self, owner: str, prefix: str) -> None:
-        self._table.batch(delete=[item.key for item in self._table.query(_partition(owner), prefix=prefix)])
+def _as_told(reader: Reader, head: Head, version: Version) -> Version:
+    return version if head.owner_id == reader.id else version.model_copy(update={"origin": None})

@@ -74,7 +74,8 @@ def show(asset_id: str, page: SignedIn) -> Response:
     asset = page[AssetService].get(page.scope, asset_id)
     teams = {team.id: team.name for team in page[TeamService].all(page.scope) if team.role}
     is_own_memory, offers = _is_own_memory(page, asset), _offers(page, asset)
-    wishes = (page.get("team") if is_own_memory else None, asset.team_id, *teams)
+    may_move = asset.kind != "chat_memory" and asset.owner.id == page.scope.user_id
+    wishes = (page.get("team") if may_move else None, asset.team_id, *teams)
     team_id = next((wish for wish in wishes if wish in teams), None)
     return render(
         page,
@@ -84,6 +85,7 @@ def show(asset_id: str, page: SignedIn) -> Response:
         detail=team_id and team_of(page, team_id),
         choice=_stored(page, asset, offers),
         is_own_memory=is_own_memory,
+        may_move=may_move,
         offers=offers,
     )
 

@@ -29,6 +29,8 @@ SENTENCES = {
     "memory.batch_forget": msg("{actor} forgot several memories at once."),
     "memory.auto_forget": msg("{actor} cleared away what had expired or was never recalled."),
     "memory.consolidate": msg("{actor} consolidated memories."),
+    "skill.version": msg("{actor} added a version of a skill."),
+    "skill.remove": msg("{actor} removed a skill."),
     "snapshot.restore": msg("{actor} restored a snapshot."),
     "admin.heal": msg("{actor} had their memories indexed again."),
     "memory.import": msg("{actor} imported memories."),

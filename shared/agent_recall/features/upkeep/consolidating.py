@@ -10,12 +10,12 @@ from itertools import islice
 from typing import Any
 
 from agent_recall.features.access.audit import AuditLog
-from agent_recall.features.distill.answers import list_in, text_in
 from agent_recall.features.memories.derivations import Derivations
 from agent_recall.features.memories.models import Memory
 from agent_recall.features.memories.rows import PERSONAL
 from agent_recall.features.memories.service import normal
 from agent_recall.features.memories.store import Change, Head, MemoryStore
+from agent_recall.features.models.answers import list_in, text_in
 from agent_recall.features.models.service import ModelService
 from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.upkeep.models import Consolidated, Semantic, sample_of

@@ -1,0 +1,1 @@
+"""Skills that a model drafts from finished sessions, and a person reviews."""
