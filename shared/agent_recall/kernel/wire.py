@@ -34,6 +34,7 @@ LOCAL_TOOLS = ("memory_compress_file", "memory_claude_bridge_sync", "memory_obsi
 TOOLS_KIND = "tools"
 #: Those by which it lets the server ask a local agent, and change an agent's provider.
 MODEL_KIND, PROVIDERS_KIND = "model", "providers"
+SKILLS_KIND, RULES_KIND = "skills", "rules"
 #: As a local agent's model: whichever it is set to use.
 OWN_MODEL = "default"
 #: In seconds.

@@ -77,6 +77,7 @@ from agent_recall.kernel.scope import Scope
 from agent_recall.ports.chat import Endpoint
 from agent_recall.ports.reranker import Reranker
 from agent_recall.server.gateway_wiring import add_gateway
+from agent_recall.server.rule_wiring import add_rules
 from agent_recall.server.skill_wiring import add_skills
 from agent_recall.server.tool_wiring import add_records, add_upkeep
 from agent_recall.server.wiring import Ports
@@ -97,7 +98,11 @@ def complete(services: Services) -> Services:
         ):
             add(services)
         services.add(PreferenceService(services[Ports].table))
-        services.add(MovingService(all_parts(services, services[Ports].table) | add_skills(services)))
+        services.add(
+            MovingService(
+                all_parts(services, services[Ports].table) | add_skills(services) | add_rules(services)
+            )
+        )
     return services
 
 

@@ -23,6 +23,7 @@ from agent_recall.device.cli import (
     projects,
     providers,
     proxy,
+    rules,
     runner,
     sharing,
     skills,
@@ -68,6 +69,7 @@ app.add_typer(runner.device, name="device")
 app.add_typer(models.model, name="model")
 app.add_typer(providers.provider, name="provider")
 app.add_typer(skills.skills, name="skills")
+app.add_typer(rules.rules, name="rules")
 app.add_typer(tool_sources.gateway, name="gateway")
 app.add_typer(proxy.proxy, name="proxy")
 app.add_typer(host.service, name="service")

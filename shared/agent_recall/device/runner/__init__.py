@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agent_recall.kernel.wire import MODEL_KIND, PROVIDERS_KIND
+from agent_recall.kernel.wire import MODEL_KIND, PROVIDERS_KIND, RULES_KIND, SKILLS_KIND
 
 if TYPE_CHECKING:
     from agent_recall.device.runner.loop import Runner
@@ -22,7 +22,13 @@ def build_runner() -> "Runner":
 def _run(kind: str, work: "Work") -> Any:
     """An idle server does not hold the sources in memory."""
     from agent_recall.device.history import jobs
-    from agent_recall.device.runner import providers, questions, settings
+    from agent_recall.device.runner import providers, questions, rules, settings, skills
 
-    more = {"settings": settings.handle, PROVIDERS_KIND: providers.handle, MODEL_KIND: questions.handle}
+    more = {
+        "settings": settings.handle,
+        PROVIDERS_KIND: providers.handle,
+        MODEL_KIND: questions.handle,
+        SKILLS_KIND: skills.handle,
+        RULES_KIND: rules.handle,
+    }
     return {**jobs.HANDLERS, **more}[kind](work)

@@ -12,11 +12,13 @@ from starlette.types import Scope as Connection
 from agent_recall.features.accounts import pages as accounts
 from agent_recall.features.capture import pages as capture
 from agent_recall.features.distill import pages as distill
+from agent_recall.features.drafting import pages as drafting
 from agent_recall.features.faces.page import Page, link
 from agent_recall.features.faces.words import msg
 from agent_recall.features.forgetting import pages as forgetting
 from agent_recall.features.gateway import pages as gateway
 from agent_recall.features.history import pages as history
+from agent_recall.features.installing import pages as installing
 from agent_recall.features.memories import pages as memories
 from agent_recall.features.models import pages as models
 from agent_recall.features.projects import pages as projects
@@ -24,7 +26,9 @@ from agent_recall.features.proxy import pages as proxy
 from agent_recall.features.recall import pages as recall
 from agent_recall.features.relations import pages as relations
 from agent_recall.features.rerank import pages as rerank
+from agent_recall.features.rule_files import pages as rule_files
 from agent_recall.features.runners import pages as runners
+from agent_recall.features.skills import pages as skills
 from agent_recall.features.state import pages as actions
 from agent_recall.features.teams import pages as teams
 from agent_recall.features.upkeep import pages as upkeep
@@ -42,9 +46,13 @@ SECTIONS = (
     capture.section,
     relations.section,
     actions.section,
+    skills.section,
+    drafting.section,
+    installing.section,
     teams.section,
     accounts.section,
     runners.section,
+    rule_files.section,
     gateway.section,
     rerank.section,
     models.section,

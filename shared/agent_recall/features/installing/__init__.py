@@ -1,0 +1,1 @@
+"""The console's way to the skills on a device, through its runner."""

@@ -1,0 +1,1 @@
+"""Agents' rules and memory files, kept the same on a user's devices."""
