@@ -15,6 +15,7 @@ PARTS = {
     "large": "large",
     "memories": "speed",
     "proxy": "proxy",
+    "skills": "skills",
     "teams": "teams",
     "lambda": "cold_start",
 }

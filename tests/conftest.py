@@ -23,6 +23,7 @@ pytest_plugins = [
     "tests.support.services",
     "tests.support.proxy",
     "tests.support.small_model",
+    "tests.support.skills",
     "tests.support.teams",
     "tests.support.unmocked",
 ]

@@ -45,6 +45,8 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
         ("/inbox", ".title", "a.danger"),
         ("/timeline", ".title", "a.danger"),
         ("/actions?status=waiting", ".title"),
+        ("/skills?q=release", ".title", "main a[href$=versions]"),
+        ("/skill-drafts", ".title"),
     ):
         page.goto(demo + start)
         for step in steps:
@@ -57,7 +59,15 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
     tabs = (
         *(home + tab for tab in ("", "/agents", "/assets", "/prompts", "/log", "/settings")),
         *(f"{home}/agents/Scout{tab}" for tab in ("", "/chat", "/inbox")),
-        *("/sharing/feed", "/sharing/log", "/admin/teams", "/admin/log", "/sharing/sent"),
+        *(
+            "/new-skill",
+            "/public-skills",
+            "/sharing/feed",
+            "/sharing/log",
+            "/admin/teams",
+            "/admin/log",
+            "/sharing/sent",
+        ),
         *(f"/actions/{tab}" for tab in ("leases", "signals", "sentinels", "checkpoints", "routines")),
         *(
             "/timeline/crystals",

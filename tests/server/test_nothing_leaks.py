@@ -4,13 +4,16 @@ import re
 
 import pytest
 
+from agent_recall.features.drafting.models import Draft
+from agent_recall.features.drafting.store import DraftStore
 from agent_recall.kernel.ids import new_id
 from tests.support import surface
 from tests.support.console import Visitor
 from tests.support.distilling import talk
+from tests.support.skills import add
 from tests.support.surface import WORD
 from tests.support.teams import Team, offer, open_to
-from tests.support.tool_sources import SOURCES, skill
+from tests.support.tool_sources import SOURCES
 from tests.support.transcripts import History, portable
 from tests.support.world import ok
 
@@ -46,11 +49,16 @@ def keep_private(world, alice, scout, friend):
     source = ok(alice.post(SOURCES, json={"name": new_id(), "command": SECRET, "device": device["id"]}))
     for namespace in ("slots", "signals", "sentinels", "leases", "checkpoints", "profile", "routines"):
         ok(alice.put(f"/api/kv/{namespace}/Spare", json={"value": {"steps": [SECRET], "holder": SECRET}}))
+    said = dict.fromkeys(("name", "description", "markdown", "session_id"), SECRET)
+    blank = dict.fromkeys(("client", "transcript", "project_id"))
+    draft = Draft(**said, **blank, id=new_id(), evidence=[], base=0, created_at=memory["createdAt"])
+    DraftStore(world.table).commit(alice.user_id, [draft])
     return {
         "action": ok(alice.post("/api/actions", json={"title": SAID}))["id"],
         "snapshot": ok(alice.post("/api/snapshots", json={"note": SAID}))["snapshot"]["id"],
         "source": source["source"]["id"],
-        "skill": ok(alice.post("/api/skills", json=skill(SECRET, SAID)))["skill"]["id"],
+        "skill": open_to(alice, add(alice, SECRET, SAID), "restricted", users=[friend.email])["id"],
+        "draft": draft.id,
         "memory": memory["id"],
         "project": memory["projectId"],
         "session": "s-alice",
@@ -123,6 +131,7 @@ class Walk:
             "mcp/clients",
             "gateway/sources",
             "skills",
+            "skill-drafts",
             "actions",
             "snapshots",
             "kv/slots",

@@ -63,7 +63,13 @@ class DraftService:
         owner, draft = self._find(scope, draft_id)
         whence = Provenance(source="session", origin=draft.transcript or draft.session_id)
         base = draft.base if approval.base is None else approval.base
-        added = self._editor.write(scope, approval.markdown or draft.markdown, draft.name, whence, base)
+        added = self._editor.write(
+            scope,
+            draft.markdown if approval.markdown is None else approval.markdown,
+            draft.name,
+            whence,
+            base,
+        )
         self._drafts.commit(owner, [], [draft])
         return added
 
@@ -122,4 +128,10 @@ class DraftService:
         return found
 
     def _shown(self, scope: Scope, owner: str, draft: Draft) -> ShownDraft:
-        return ShownDraft(**dict(draft), agent=self._rosters.authors({owner} - {scope.user_id}).get(owner))
+        if owner == scope.user_id:
+            return ShownDraft(**dict(draft))
+        # The caller's routes for turns and transcripts do not reach an agent's.
+        evidence = [s.model_copy(update={"observation_id": None, "position": None}) for s in draft.evidence]
+        return ShownDraft(
+            **dict(draft) | {"evidence": evidence}, agent=self._rosters.authors([owner]).get(owner)
+        )

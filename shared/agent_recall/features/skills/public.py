@@ -93,6 +93,10 @@ class PublicSkills:
         self._editor = editor
         self._models = models
 
+    @property
+    def is_on(self) -> bool:
+        return self._given is not None
+
     def page(self, scope: Scope, query: PublicQuery) -> PublicList:
         directory = self._directory(scope)
         if len(query.q) == 1:

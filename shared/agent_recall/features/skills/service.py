@@ -35,6 +35,12 @@ def may_read(reader: Reader, head: Head, number: int | None = None) -> bool:
     return held >= Right.READ and (number is None or first <= number <= head.version)
 
 
+def readable(data: bytes) -> str | None:
+    """None for a file that is too long to show, or is not text."""
+    is_shown = len(data) <= skill_folder.LONGEST_MAIN and "\0" not in (text := skill_folder.text_of(data))
+    return text if is_shown else None
+
+
 class SkillService:
     def __init__(self, store: SkillStore, held: shelves.Shelves, rosters: Rosters, audit: AuditLog) -> None:
         self._store = store
@@ -107,7 +113,8 @@ class SkillService:
     def compare(self, scope: Scope, id_or_name: str, before: int | None, after: int | None) -> Comparison:
         """By default the latest version, with the one before it."""
         head, new = self._opened(scope, id_or_name, after)
-        old = self._opened(scope, head.id, before or max(new.version - 1, 1))[1]
+        first = 1 if head.owner_id == scope.user_id else head.since
+        old = self._opened(scope, head.id, before or max(new.version - 1, first))[1]
 
         def differing(version: Version, other: Version) -> list[SkillFile]:
             return self._store.files(head, [entry for entry in version.files if entry not in other.files])

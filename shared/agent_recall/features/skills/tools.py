@@ -4,7 +4,7 @@ from pydantic import Field, RootModel
 
 from agent_recall.features.faces.tools import ToolCall, ToolSet
 from agent_recall.features.skills.models import Skill, SkillQuery, Words
-from agent_recall.features.skills.service import SkillService
+from agent_recall.features.skills.service import SkillService, readable
 from agent_recall.kernel import skill_folder
 from agent_recall.kernel.errors import Invalid
 from agent_recall.kernel.schema import Id, Schema
@@ -58,8 +58,7 @@ def get_skill(asked: WhichSkill, call: ToolCall) -> SkillText | str:
     """Read a skill's instructions, by its managedId or name. With a path, read one of its files."""
     skills = call.services[SkillService]
     if asked.path:
-        data = skills.file(call.scope, asked.managed_id, asked.path)
-        if len(data) > skill_folder.LONGEST_MAIN or "\0" in (text := skill_folder.text_of(data)):
+        if (text := readable(skills.file(call.scope, asked.managed_id, asked.path))) is None:
             raise Invalid("This file is too long, or is not text. The user can install the skill to get it.")
         return text
     found = skills.use(call.scope, asked.managed_id)

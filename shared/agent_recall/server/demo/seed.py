@@ -27,6 +27,7 @@ from agent_recall.features.records.snapshots import Snapshots
 from agent_recall.kernel.clock import DAY, HOUR, Clock
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.scope import Scope, Workspace
+from agent_recall.server.demo.skills import seed_skills
 from agent_recall.server.demo.state import seed_state
 from agent_recall.server.demo.team import seed_team
 from agent_recall.server.wiring import Ports
@@ -61,6 +62,7 @@ def seed(services: Services) -> None:
         services[UsageService].report_quota(scope, client, report)
     seed_team(services, scope, sample["team"], _PROJECT)
     seed_state(services, scope, sample["state"], _PROJECT)
+    seed_skills(services, scope, sample["skills"])
     services[CaptureService].crystallise(scope, "retry-jitter")
     services[Snapshots].create(scope, SnapshotDraft(note="Before the spring clean"))
     services[Indexer].catch_up(scope)
