@@ -1,6 +1,6 @@
 """A library of 1,000 skills beside one of 10: `python -m benchmarks.skills [FOLDER]`.
 
-Two servers are asked in turn. The skills are made of a coding set's memories, and its prompts are the searches.
+Two servers are asked in turn. A coding set's memories make the skills, and its prompts the searches.
 """
 
 import argparse

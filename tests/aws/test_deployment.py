@@ -18,6 +18,7 @@ from agent_recall.server.aws.deployment import Deployment
 from tests.support.cloud import Cloud
 from tests.support.mcp_client import call, over_http
 from tests.support.proxy import PATHS, on_socket
+from tests.support.tool_sources import skill
 from tests.support.tools import contents, eventually
 from tests.support.transcripts import portable
 
@@ -113,6 +114,15 @@ def test_the_proxy_recalls_and_captures_within_its_role(launch, provider):
     assert reply.json()["choices"][0]["message"]["content"] == "With alembic."
     assert fact in provider.body.decode()
     assert {"sqs:SendMessage", "dynamodb:PutItem"} <= {call[1] for call in cloud.calls if call[0] == "proxy"}
+
+
+def test_a_skill_is_stored_loaded_and_removed_within_the_roles(launch):
+    api = launch("s3vectors").client
+    api.request("POST", "/api/skills", skill())
+
+    assert "Use the VPN." in api.request("POST", "/api/hooks/context", {"query": "skill deploy"})["context"]
+    assert api.request("GET", "/api/skills")["skills"][0]["useCount"] == 1
+    api.request("DELETE", "/api/skills/deploy")
 
 
 def test_the_schedules_summarise_an_idle_session_and_clear_what_expired(launch):

@@ -2,7 +2,7 @@
 
 from tests.features.test_proxy_memory import HERE, assert_each_begins_with_the_one_before
 from tests.support.remains import holders
-from tests.support.skills import add
+from tests.support.skills import add, drafts, work
 from tests.support.teams import open_to
 from tests.support.world import local_only, ok
 
@@ -86,3 +86,19 @@ def test_the_proxy_keeps_a_loaded_skill_in_place_until_access_is_lost(proxy, wor
     ok(alice.delete("/api/skills/rotate-certificate"))
     world.settle()
     assert holders(world, "certbot") == []
+
+
+@local_only
+def test_what_an_agent_learns_from_a_narrow_skill_is_as_narrow(world, alice, bob, team, drafting):
+    open_to(bob, scout := team.agent(bob, "scout"))
+    open_to(alice, rotate(alice), "agent", agents=["scout"])
+    given(scout, "web", "other", moment="start")
+    assert STEPS in given(scout, ASK)
+
+    scout.save("The session went well.", sessionId="s1")
+    scout.save("Always run certbot twice.", sessionId="other")
+    scout.save("Lunch is at noon.", sessionId="other")
+    work(scout)
+    world.settle()
+
+    assert (bob.listed(owner="others"), drafts(bob)) == (["Lunch is at noon."], [])

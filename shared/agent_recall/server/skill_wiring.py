@@ -17,6 +17,7 @@ from agent_recall.features.forgetting.accounts import AccountEraser
 from agent_recall.features.forgetting.purge import Purger
 from agent_recall.features.history.service import HistoryService
 from agent_recall.features.memories.sessions import SessionService
+from agent_recall.features.memories.stamping import Stamper
 from agent_recall.features.models.service import ModelService
 from agent_recall.features.moving.models import Part
 from agent_recall.features.moving.skills import DraftsPart, SkillsPart
@@ -41,7 +42,7 @@ def add_skills(services: Services) -> dict[str, Part]:
         table,
         drafts,
         (store, services[Shelves], skills),
-        (agenda, services[Conversations], services[Reconciler], settings),
+        (agenda, services[Conversations], services[Reconciler], settings, services[Stamper]),
         models,
         clock,
         options.idle_seconds,

@@ -34,6 +34,7 @@ from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.retriever import Retriever
 from agent_recall.features.recall.search import MemorySearch, QuickSearch
 from agent_recall.features.recall.skills import SkillOffers
+from agent_recall.features.skills.reads import Reads
 from agent_recall.features.skills.service import SkillService
 from agent_recall.features.skills.shelves import Shelves
 from agent_recall.features.skills.store import SkillStore
@@ -100,9 +101,9 @@ def build_services(ports: Ports, options: Options) -> Services:
     layers, git = LayerService(table, store, memories, projects, clock), GitService(table, store, projects)
     briefing = Briefing(store, shared, layers, clock)
     skill_store = SkillStore(table, ports.blobs)
-    shelves = Shelves(skill_store)
-    library = (skill_store, shelves, SkillService(skill_store, shelves, rosters, audit))
-    offers = SkillOffers(table, library, rosters, clock)
+    shelves, reads = Shelves(skill_store), Reads(audit, stamper, rosters)
+    library = (skill_store, shelves, SkillService(skill_store, shelves, rosters, reads))
+    offers = SkillOffers(table, library, reads, rosters, clock)
     contexts = ContextService(
         table, store, shared, quick_search, search, briefing, git, memories, projects, offers, logger, clock
     )

@@ -12,6 +12,7 @@ from agent_recall.features.distill.work import Span, Work
 from agent_recall.features.drafting import writing
 from agent_recall.features.drafting.models import Draft
 from agent_recall.features.drafting.store import DraftStore
+from agent_recall.features.memories.stamping import Stamper
 from agent_recall.features.memories.withheld import Withheld
 from agent_recall.features.models.service import ModelService
 from agent_recall.features.skills.service import SkillService
@@ -21,7 +22,7 @@ from agent_recall.kernel import skill_folder, transcripts
 from agent_recall.kernel.clock import Clock, to_seconds
 from agent_recall.kernel.errors import Conflict
 from agent_recall.kernel.ids import new_id
-from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.scope import Scope, is_agent
 from agent_recall.ports.table import Item, Key, Put, Table, until_settled
 
 #: A session is worth a call once it has so many tool calls or characters that no model has read for this.
@@ -47,7 +48,7 @@ class Drafter:
         table: Table,
         drafts: DraftStore,
         library: tuple[SkillStore, Shelves, SkillService],
-        distilling: tuple[Agenda, Conversations, Reconciler, SettingStore],
+        distilling: tuple[Agenda, Conversations, Reconciler, SettingStore, Stamper],
         models: ModelService,
         clock: Clock,
         idle_seconds: float,
@@ -55,7 +56,7 @@ class Drafter:
         self._table = table
         self._drafts = drafts
         self._store, self._shelves, self._skills = library
-        self._agenda, self._conversations, self._reconciler, self._settings = distilling
+        self._agenda, self._conversations, self._reconciler, self._settings, self._stamper = distilling
         self._models = models
         self._clock = clock
         self._idle_seconds = idle_seconds
@@ -78,7 +79,7 @@ class Drafter:
 
     def draft(self, owner: str, work: Work) -> list[Work]:
         settings, payer = self._settings.get(owner), self._settings.payer(owner)
-        if not (turns := self._turns(owner, work)):
+        if not (turns := self._turns(owner, work)) or self._is_sealed(owner, work, ""):
             return []
         shown = writing.shortened(turns, 2 * settings.piece_characters)
         similar = self._similar(payer, shown)
@@ -104,9 +105,14 @@ class Drafter:
             )
             for one in writing.skills_in(answer, shown, known)
             if one.markdown.strip() != known.get(one.name, "").strip()
+            and not self._is_sealed(owner, work, one.markdown)
         ]
         until_settled(partial(self._commit, owner, work, turns, drafts))
         return []
+
+    def _is_sealed(self, owner: str, work: Work, text: str) -> bool:
+        """An agent may have been given what its owner, who would review the draft, may not read."""
+        return is_agent(owner) and self._stamper.follows_from(owner, "SEALED", [work.session_id], text)
 
     def _commit(self, owner: str, work: Work, read: Sequence[Turn], drafts: Sequence[Draft]) -> None:
         guard = self._agenda.guard(owner)

@@ -214,7 +214,7 @@ class SharedMemories:
         owner = self._rosters.reader(agent.owner_id if agent else "")
         for memory in memories:
             is_open = right(owner, *governing(owner, chain_of(memory, "")[0], memory)) >= Right.READ
-            self._stamper.note_given(scope, memory, "CONFINED" if is_open else "SEALED")
+            self._stamper.note_given(scope, memory.content, "CONFINED" if is_open else "SEALED")
 
     def _listed(self, view: View, lists: Sequence[tuple[str, Index]]) -> Iterator[Memory]:
         """A list may lag, and holds what this reader may not see."""

@@ -1,5 +1,6 @@
 """Keeps a memory's `sharing` true as the memory changes, and makes an agent's part of its chat memory."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from agent_recall.features.access.rosters import Rosters
@@ -42,11 +43,11 @@ class Stamper:
         found = self._projects.by_ids(Scope(owner), filter(None, [memory.project_id]))
         return Place.of(found.get(memory.project_id or ""))
 
-    def note_given(self, scope: Scope, memory: Memory, reach: Reach) -> None:
+    def note_given(self, scope: Scope, given: str, reach: Reach) -> None:
         """An agent is getting this, which not all of its team may read. Only hashes are kept."""
         until, partition = self._clock.seconds() + _KEPT_SECONDS, f"{reach}#{scope.user_id}"
-        words = [sorted(_hashed(text))[:60] for text in list(sentences(memory.content))[:_MOST_SENTENCES]]
-        items = [Item(Key(partition, f"WORDS#{digest(memory.content)}"), {"words": words}, expires=until)]
+        words = [sorted(_hashed(text))[:60] for text in list(sentences(given))[:_MOST_SENTENCES]]
+        items = [Item(Key(partition, f"WORDS#{digest(given)}"), {"words": words}, expires=until)]
         if scope.session_id:
             items.append(Item(Key(partition, f"SESSION#{digest(scope.session_id)}"), expires=until))
         self._table.batch(put=items)
@@ -68,12 +69,15 @@ class Stamper:
         )
 
     def _rests_on(self, agent: str, reach: Reach, memory: Memory) -> bool:
+        sessions = {memory.session_id, *(source.session_id for source in memory.sources)}
+        return self.follows_from(agent, reach, sessions, " ".join([memory.content, *memory.tags]))
+
+    def follows_from(self, agent: str, reach: Reach, sessions: Iterable[str | None], text: str) -> bool:
         """By the session that it comes from, whatever its words; or by its words, whatever its session."""
         partition = f"{reach}#{agent}"
-        sessions = {memory.session_id, *(source.session_id for source in memory.sources)}
         if self._table.get_many(Key(partition, f"SESSION#{digest(name)}") for name in sessions if name):
             return True
-        own = _hashed(" ".join([memory.content, *memory.tags]))
+        own = _hashed(text)
         given = (
             words for item in self._table.query(partition, prefix="WORDS#") for words in item.data["words"]
         )

@@ -14,6 +14,7 @@ from agent_recall.features.recall import wording
 from agent_recall.features.recall.models import ContextRequest, Given, OfferedSkill
 from agent_recall.features.skills import matching
 from agent_recall.features.skills.models import Head
+from agent_recall.features.skills.reads import Reads
 from agent_recall.features.skills.service import SkillService, may_read
 from agent_recall.features.skills.shelves import Group, Shelves, by_name
 from agent_recall.features.skills.store import SkillStore, head_of
@@ -34,10 +35,16 @@ def _mark(given: Given) -> str:
 
 class SkillOffers:
     def __init__(
-        self, table: Table, library: tuple[SkillStore, Shelves, SkillService], rosters: Rosters, clock: Clock
+        self,
+        table: Table,
+        library: tuple[SkillStore, Shelves, SkillService],
+        reads: Reads,
+        rosters: Rosters,
+        clock: Clock,
     ) -> None:
         self._table = table
         self._store, self._shelves, self._skills = library
+        self._reads = reads
         self._rosters = rosters
         self._clock = clock
 
@@ -70,8 +77,9 @@ class SkillOffers:
             if offer := next((offer for offer in offers if fits([*chosen, offer])), None):
                 chosen.append(offer)
                 if is_given:
-                    self._skills.note_read(scope, reader, [head])
-                if is_given and offer.is_loaded and seen.get(_mark(whole)) != occasion:
+                    self._reads.listed(scope, reader, [head])
+                if is_given and offer.is_loaded and not (request.checked and _mark(whole) in seen):
+                    self._reads.opened(scope, reader, head, offer.text)
                     self._store.count_use(head)
         if is_given and scope.session_id and (chosen or is_reset):
             self._keep(scope, seen | {_mark(offer.given): occasion for offer in chosen})

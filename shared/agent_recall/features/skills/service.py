@@ -1,10 +1,8 @@
 """Reading the library: one's own skills, and those that others have shared."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.access.policy import Reader, Right, right, standing
 from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.skills import shelves
@@ -20,6 +18,7 @@ from agent_recall.features.skills.models import (
     SkillQuery,
     Version,
 )
+from agent_recall.features.skills.reads import Reads
 from agent_recall.features.skills.store import SkillStore, head_of
 from agent_recall.kernel import skill_folder
 from agent_recall.kernel.errors import Conflict, NotFound
@@ -42,11 +41,11 @@ def readable(data: bytes) -> str | None:
 
 
 class SkillService:
-    def __init__(self, store: SkillStore, held: shelves.Shelves, rosters: Rosters, audit: AuditLog) -> None:
+    def __init__(self, store: SkillStore, held: shelves.Shelves, rosters: Rosters, reads: Reads) -> None:
         self._store = store
         self._shelves = held
         self._rosters = rosters
-        self._audit = audit
+        self._reads = reads
 
     def reader(self, scope: Scope) -> Reader:
         """A chosen folder is isolated from all that is shared."""
@@ -80,6 +79,7 @@ class SkillService:
         others = [other for other in self._named(reader, head.name) if other.id != head.id]
         skill, *namesakes = self.shown(scope, reader, [head, *others])
         markdown = skill_folder.markdown(self.file_of(head, version, skill_folder.MAIN))
+        self._reads.opened(scope, reader, head, markdown)
         return OneSkill(skill=skill, shown=version, markdown=markdown, namesakes=namesakes)
 
     def use(self, scope: Scope, id_or_name: str) -> OneSkill:
@@ -92,7 +92,7 @@ class SkillService:
         """Oldest first."""
         reader = self.reader(scope)
         head = self._find(reader, id_or_name)
-        self.note_read(scope, reader, [head])
+        self._reads.listed(scope, reader, [head])
         versions = (v for v in self._store.versions(head) if may_read(reader, head, v.version))
         return [_as_told(reader, head, version) for version in versions]
 
@@ -103,7 +103,10 @@ class SkillService:
         return Folder(files=files, folder_name=head.name, source=version.source, origin=version.origin)
 
     def file(self, scope: Scope, id_or_name: str, path: str, number: int | None = None) -> bytes:
-        return self.file_of(*self._opened(scope, id_or_name, number), path)
+        head, version = self._opened(scope, id_or_name, number)
+        data = self.file_of(head, version, path)
+        self._reads.opened(scope, self.reader(scope), head, readable(data) or "")
+        return data
 
     def file_of(self, head: Head, version: Version, path: str) -> bytes:
         if not (entries := [entry for entry in version.files if entry.path == path.removeprefix("./")]):
@@ -133,7 +136,7 @@ class SkillService:
     def shown(self, scope: Scope, reader: Reader, heads: Sequence[Head]) -> list[Skill]:
         others = {head.owner_id for head in heads} - {reader.id}
         authors = self._rosters.authors(others) if others else {}
-        self.note_read(scope, reader, heads)
+        self._reads.listed(scope, reader, heads)
         return [
             Skill(
                 **head.__dict__,
@@ -145,19 +148,13 @@ class SkillService:
             for head, uses in zip(heads, self._store.uses(heads), strict=True)
         ]
 
-    def note_read(self, scope: Scope, reader: Reader, heads: Sequence[Head]) -> None:
-        read = defaultdict(list)
-        for head in (head for head in heads if head.owner_id != reader.id):
-            for log in filter(None, (head.owner_id, head.access.team_log)):
-                read[log].append(head.id)
-        for log, skill_ids in read.items():
-            self._audit.note_read(scope, log, skill_ids)
-
     def _opened(self, scope: Scope, id_or_name: str, number: int | None) -> tuple[Head, Version]:
         reader = self.reader(scope)
         head = self._find(reader, id_or_name)
-        self.note_read(scope, reader, [head])
-        return head, self._version(reader, head, number)
+        version = self._version(reader, head, number)
+        self._reads.listed(scope, reader, [head])
+        self._reads.opened(scope, reader, head, version.description)
+        return head, version
 
     def _find(self, reader: Reader, id_or_name: str) -> Head:
         wanted = id_or_name.strip().lower()[:100]
