@@ -27,8 +27,8 @@ ODD = """{ "model" :"m", "x_new": {"n": [1.50, 1e999, 12345678901234567890123456
     {"role": "user", "content": [{"type": "image", "source": {"data": "AAAA"}}], "x_message": 1.0},
     {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm.", "signature": "c2ln=="}]},
     {"role": "system", "content": "In the middle."},
-    {"x_first": [], "role": "user", "content": [ {"type": "text", "text": "PROMPT", "x_part": {}} ADDED],
-     "x": 2.0},
+    {"x_first": [], "role": "user", "content": [ {"type": "text", "text": "PROMPT", "x_part": {}},
+     {"type": "x_audio"} ADDED], "x": 2.0},
     {"role": "system", "content": "Last."}
   ], "x_last": true }"""
 

@@ -115,7 +115,7 @@ class Chat:
 
     def body(self):
         history = list(self.history)
-        if self.dialect == "messages" and isinstance(text := history[-1]["content"], str):
+        if history[-1].get("role") == "user" and isinstance(text := history[-1]["content"], str):
             marked = {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
             history[-1] = {**history[-1], "content": [marked]}
         return {"model": "m", self.listed: history, **self.fields}

@@ -79,10 +79,18 @@ class Conversation:
         for turn in (turn for turn in self.turns if turn.key in additions):
             content = self._spans[turn.position]
             if isinstance(content.value, dict):
-                content = members(self._text, content.start)["content"]
+                content = self._place(content)
             parts += [self._text[done : content.start], self._extended(content, additions[turn.key])]
             done = content.end
         return "".join([*parts, self._text[done:]]).encode()
+
+    def _place(self, message: Span) -> Span:
+        """Its content, or the lone text in it where that must come out as a plain text does."""
+        content = members(self._text, message.start, "content")["content"]
+        parts = content.value if isinstance(content.value, list) else []
+        if len(parts) == 1 and not self.dialect.takes_parts:
+            return members(self._text, parts[0].start)["text"]
+        return content
 
     def _extended(self, content: Span, addition: str) -> str:
         spelt = self._text[content.start : content.end]
