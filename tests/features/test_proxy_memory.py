@@ -165,6 +165,25 @@ def test_each_turn_is_captured_once_and_without_what_was_added(proxy, world, ali
 
 
 @local_only
+def test_later_steps_of_a_turn_are_not_taken_for_retries(proxy, world, alice):
+    chat = proxy.chat(alice, "chat", **HERE)
+    chat.say(ASK, "Show me.")
+    chat.say([{"type": "image_url", "image_url": {"url": "data:,"}}], "That is Flyway.")
+    chat.say("<task-notification>The build has ended.</task-notification>", "It passed.")
+    proxy.provider.script = {"reply": ""}
+    for result in (FLYWAY, VPN):
+        chat.history += [
+            {"role": "assistant", "tool_calls": [{"id": "call_0", "function": {"name": "cat"}}]},
+            {"role": "tool", "tool_call_id": "call_0", "content": result},
+        ]
+        chat.send()
+        chat.send()
+
+    found = [text.rpartition("\n")[2] for text in captured(world, alice)]
+    assert found == [ASK, "Show me.", "That is Flyway.", "It passed.", FLYWAY, VPN]
+
+
+@local_only
 def test_a_session_that_hooks_capture_is_not_captured_or_told_twice(proxy, world, alice):
     alice.save(FLYWAY, project="api")
     hooks = world.caller(token_of(alice), **{"x-agent-recall-client": "codex"})

@@ -22,7 +22,11 @@ def clean(text: str, limit: int) -> str:
 
 
 def happenings(conversation: Conversation, answer: Answer) -> Iterator[tuple[str, str, str | None, str]]:
-    """In order, of each: its hook, its content, its tool, and what tells it from others in the turn."""
+    """In order, of each: its hook, its content, its tool, and what tells it from others in the turn.
+
+    A turn may end again, after a picture or a notice, and some providers number each answer's calls from 0.
+    """
+    step = conversation.step
     for call, tool, arguments, result in conversation.new_results():
         subject = clean(f"{tool}: {_subject(arguments)}", _TOOL_CHARACTERS // 4)
         # Codex calls our tools from a script.
@@ -32,12 +36,12 @@ def happenings(conversation: Conversation, answer: Answer) -> Iterator[tuple[str
                 "PostToolUse",
                 f"{subject}\n{clean(output, _TOOL_CHARACTERS)}",
                 clean(tool, 80) or "tool",
-                call,
+                f"{step} {call}",
             )
     if turn := conversation.new_turn:
         yield "UserPromptSubmit", clean(turn.prompt, _MESSAGE_CHARACTERS), None, ""
     if not answer.goes_on:
-        yield "Stop", clean(answer.text, _MESSAGE_CHARACTERS), None, ""
+        yield "Stop", clean(answer.text, _MESSAGE_CHARACTERS), None, str(step)
 
 
 def _subject(arguments: object) -> str:

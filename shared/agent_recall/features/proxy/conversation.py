@@ -58,6 +58,12 @@ class Conversation:
         is_answered = any(m.calls or m.results for m in after) or any(m.role != "user" for m in after[:-1])
         return None if is_answered else self.turns[-1]
 
+    @property
+    def step(self) -> int:
+        """How often the model has spoken in the last turn. A retry is at the same step."""
+        start = self.turns[-1].position if self.turns else 0
+        return sum(message.role == "assistant" for message in self.messages[start:])
+
     def instructions(self) -> Iterator[str]:
         yield from texts_of(self.fields.get(self.dialect.system))
         yield from (text for message in self.messages if message.role in _SYSTEM for text in message.texts)
