@@ -263,6 +263,9 @@ def test_side_requests_get_nothing_new_and_are_not_captured(proxy, world, alice)
         ("messages", claude, {"messages": chat.history[:1]}),
         ("messages", claude | {"x_claude_code_agent_id": "a1"}, {"messages": [ask], "tools": [{}]}),
         ("messages", {}, {"messages": [ask], "max_tokens": 1}),
+        ("chat", {}, {"messages": [ask], "max_completion_tokens": 1}),
+        ("messages", {}, {"messages": [ask], "system": "Generate a short title. Use no quotes."}),
+        ("messages", {}, {"messages": [ask], "system": "Be brief. Write a title for the conversation."}),
         ("messages", {"x_agent_recall_memory": "off"}, {"messages": [ask]}),
         ("chat", {}, {"messages": [{"role": "system", "content": "You are a title generator."}, ask]}),
         ("chat", {}, {"messages": [{"role": "user", "content": f"Write a title for this chat: {ASK_VPN}"}]}),
@@ -279,6 +282,15 @@ def test_side_requests_get_nothing_new_and_are_not_captured(proxy, world, alice)
     assert_each_begins_with_the_one_before([chat.sent[0], json.loads(proxy.provider.body)["messages"]])
     assert b"Tailscale" not in proxy.provider.body
     assert captured(world, alice) == [ASK, "Done."]
+
+
+@local_only
+def test_instructions_that_speak_of_another_title_make_no_side_request(proxy, alice):
+    alice.save(FLYWAY, project="api")
+    chat = proxy.chat(alice, **HERE)
+    chat.fields["system"] = "You are a coding assistant. When you write a pull request, give it a title."
+
+    assert FLYWAY in chat.say(ASK)
 
 
 @local_only

@@ -24,8 +24,13 @@ _AGENTS = {"claude-cli": "claude-code", "codex": "codex", "opencode": "opencode"
 _FOLDER = re.compile(r"orking directory(?: is)?: ((?:/|[A-Za-z]:\\)[^\n]{0,4000})")
 _CODEX_FOLDER = re.compile(r"<cwd>([^<\n]{1,4000})</cwd>")
 _TITLE = r"\b(?:generat|writ|creat|suggest|provid|giv)\w*\b[^.\n]{0,80}\btitle\b"
-_ASIDE_SYSTEM = re.compile(rf"(?i){_TITLE}|title generator|summari[sz]\w+ (?:assistant|conversations)")
 _ASIDE_PROMPT = re.compile(rf"(?i){_TITLE}[^.\n]{{0,80}}\b(?:conversation|chat|session|thread)\b")
+#: Past their first sentence, instructions may well speak of other titles, such as a pull request's.
+_ASIDE_SYSTEM = re.compile(
+    rf"{_ASIDE_PROMPT.pattern}|\A\s*[^.\n]*{_TITLE}|title generator"
+    r"|summari[sz]\w+ (?:assistant|conversations)"
+)
+_LONGEST_ANSWER = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _OPENING_CHARACTERS = 400
 
 
@@ -76,7 +81,7 @@ def purpose_of(headers: Headers, conversation: Conversation) -> Purpose:
 
 
 def _is_aside(conversation: Conversation) -> bool:
-    if conversation.fields.get("max_tokens") == 1:  # A test of the key or the quota.
+    if 1 in map(conversation.fields.get, _LONGEST_ANSWER):  # A test of the key or the quota.
         return True
     if conversation.has_tools:
         return False
