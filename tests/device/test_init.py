@@ -64,6 +64,23 @@ def test_an_old_section_is_replaced_where_it_stands(repository):
     assert files(repository) == {"AGENTS.md": "Above\n\nBelow\n", "CLAUDE.md": "@AGENTS.md\n"}
 
 
+@pytest.mark.parametrize(
+    ("text", "is_import"),
+    [
+        ("See @AGENTS.md for the rules.", True),
+        ("# Rules\r\n- Ours: @./AGENTS.md\r\n", True),
+        ("Read @AGENTS.md.", True),
+        ("Write `see @AGENTS.md first` to import it.", False),
+        ("```\n@AGENTS.md\n```\n", False),
+        ("<!--\n@AGENTS.md\n-->\n", False),
+    ],
+)
+def test_an_import_counts_where_claude_code_follows_it(repository, text, is_import):
+    (repository / "CLAUDE.md").write_bytes(text.encode())
+
+    assert init()["CLAUDE.md"] == ("leads to AGENTS.md" if is_import else "section written")
+
+
 @pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])
 def test_linked_files_stay_linked_and_get_one_section(repository, link):
     claude, agents = repository / "CLAUDE.md", repository / "AGENTS.md"
