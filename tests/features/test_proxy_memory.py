@@ -320,6 +320,17 @@ def test_what_a_client_puts_beside_a_prompt_is_not_the_users_word(proxy, world, 
 
 
 @local_only
+def test_codex_escapes_the_name_of_its_folder(proxy, world, alice):
+    chat = proxy.chat(alice, "responses")
+    settings = "<environment_context><cwd>/home/Ann&apos;s R&amp;D</cwd></environment_context>"
+    chat.history.append({"role": "user", "content": settings})
+
+    chat.say(ASK)
+
+    assert captured(world, alice, project="Ann's R&D") == [ASK, "Done."]
+
+
+@local_only
 def test_the_project_is_the_folder_that_the_client_names(proxy, world, alice):
     def from_hook(path, **more):
         workspace = json.dumps({"name": path.rpartition("/")[2], "device": "d1", "path": path, **more})

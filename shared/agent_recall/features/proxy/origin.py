@@ -1,5 +1,6 @@
 """What a request tells of its client, its session, its folder and its purpose."""
 
+import html
 import json
 import re
 from collections.abc import Mapping
@@ -60,10 +61,13 @@ def session_of(headers: Headers, conversation: Conversation) -> str:
 def folder_of(headers: Headers, conversation: Conversation) -> Folder | None:
     """From the client's own words only: a tool's output may name any folder."""
     settings = (text for text in conversation.texts_of_user() if text.startswith("<environment_context>"))
-    named = chain(map(_CODEX_FOLDER.search, settings), map(_FOLDER.search, conversation.instructions()))
-    path = next((found[1].strip() for found in named if found), None)
+    named = chain(
+        (html.unescape(found[1]) for found in map(_CODEX_FOLDER.search, settings) if found),
+        (found[1] for found in map(_FOLDER.search, conversation.instructions()) if found),
+    )
+    path = next(named, "").strip()
     for root, facts in inner(_codex_facts(headers), "workspaces").items():
-        if isinstance(facts, dict) and (path or "").startswith(root):
+        if isinstance(facts, dict) and path.startswith(root):
             return Folder(root, normalise_remote(word(inner(facts, "associated_remote_urls"), "origin")))
     return Folder(path) if path else None
 
