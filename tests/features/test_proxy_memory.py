@@ -165,6 +165,25 @@ def test_each_turn_is_captured_once_and_without_what_was_added(proxy, world, ali
 
 
 @local_only
+def test_later_steps_of_a_turn_are_not_taken_for_retries(proxy, world, alice):
+    chat = proxy.chat(alice, "chat", **HERE)
+    chat.say(ASK, "Show me.")
+    chat.say([{"type": "image_url", "image_url": {"url": "data:,"}}], "That is Flyway.")
+    chat.say("<task-notification>The build has ended.</task-notification>", "It passed.")
+    proxy.provider.script = {"reply": ""}
+    for result in (FLYWAY, VPN):
+        chat.history += [
+            {"role": "assistant", "tool_calls": [{"id": "call_0", "function": {"name": "cat"}}]},
+            {"role": "tool", "tool_call_id": "call_0", "content": result},
+        ]
+        chat.send()
+        chat.send()
+
+    found = [text.rpartition("\n")[2] for text in captured(world, alice)]
+    assert found == [ASK, "Show me.", "That is Flyway.", "It passed.", FLYWAY, VPN]
+
+
+@local_only
 def test_a_session_that_hooks_capture_is_not_captured_or_told_twice(proxy, world, alice):
     alice.save(FLYWAY, project="api")
     hooks = world.caller(token_of(alice), **{"x-agent-recall-client": "codex"})
@@ -244,6 +263,9 @@ def test_side_requests_get_nothing_new_and_are_not_captured(proxy, world, alice)
         ("messages", claude, {"messages": chat.history[:1]}),
         ("messages", claude | {"x_claude_code_agent_id": "a1"}, {"messages": [ask], "tools": [{}]}),
         ("messages", {}, {"messages": [ask], "max_tokens": 1}),
+        ("chat", {}, {"messages": [ask], "max_completion_tokens": 1}),
+        ("messages", {}, {"messages": [ask], "system": "Generate a short title. Use no quotes."}),
+        ("messages", {}, {"messages": [ask], "system": "Be brief. Write a title for the conversation."}),
         ("messages", {"x_agent_recall_memory": "off"}, {"messages": [ask]}),
         ("chat", {}, {"messages": [{"role": "system", "content": "You are a title generator."}, ask]}),
         ("chat", {}, {"messages": [{"role": "user", "content": f"Write a title for this chat: {ASK_VPN}"}]}),
@@ -260,6 +282,15 @@ def test_side_requests_get_nothing_new_and_are_not_captured(proxy, world, alice)
     assert_each_begins_with_the_one_before([chat.sent[0], json.loads(proxy.provider.body)["messages"]])
     assert b"Tailscale" not in proxy.provider.body
     assert captured(world, alice) == [ASK, "Done."]
+
+
+@local_only
+def test_instructions_that_speak_of_another_title_make_no_side_request(proxy, alice):
+    alice.save(FLYWAY, project="api")
+    chat = proxy.chat(alice, **HERE)
+    chat.fields["system"] = "You are a coding assistant. When you write a pull request, give it a title."
+
+    assert FLYWAY in chat.say(ASK)
 
 
 @local_only
@@ -286,6 +317,17 @@ def test_what_a_client_puts_beside_a_prompt_is_not_the_users_word(proxy, world, 
         "/fix three",
         "Four",
     ]
+
+
+@local_only
+def test_codex_escapes_the_name_of_its_folder(proxy, world, alice):
+    chat = proxy.chat(alice, "responses")
+    settings = "<environment_context><cwd>/home/Ann&apos;s R&amp;D</cwd></environment_context>"
+    chat.history.append({"role": "user", "content": settings})
+
+    chat.say(ASK)
+
+    assert captured(world, alice, project="Ann's R&D") == [ASK, "Done."]
 
 
 @local_only

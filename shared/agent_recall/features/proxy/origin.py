@@ -1,5 +1,6 @@
 """What a request tells of its client, its session, its folder and its purpose."""
 
+import html
 import json
 import re
 from collections.abc import Mapping
@@ -24,8 +25,13 @@ _AGENTS = {"claude-cli": "claude-code", "codex": "codex", "opencode": "opencode"
 _FOLDER = re.compile(r"orking directory(?: is)?: ((?:/|[A-Za-z]:\\)[^\n]{0,4000})")
 _CODEX_FOLDER = re.compile(r"<cwd>([^<\n]{1,4000})</cwd>")
 _TITLE = r"\b(?:generat|writ|creat|suggest|provid|giv)\w*\b[^.\n]{0,80}\btitle\b"
-_ASIDE_SYSTEM = re.compile(rf"(?i){_TITLE}|title generator|summari[sz]\w+ (?:assistant|conversations)")
 _ASIDE_PROMPT = re.compile(rf"(?i){_TITLE}[^.\n]{{0,80}}\b(?:conversation|chat|session|thread)\b")
+#: Past their first sentence, instructions may well speak of other titles, such as a pull request's.
+_ASIDE_SYSTEM = re.compile(
+    rf"{_ASIDE_PROMPT.pattern}|\A\s*[^.\n]*{_TITLE}|title generator"
+    r"|summari[sz]\w+ (?:assistant|conversations)"
+)
+_LONGEST_ANSWER = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _OPENING_CHARACTERS = 400
 
 
@@ -55,10 +61,13 @@ def session_of(headers: Headers, conversation: Conversation) -> str:
 def folder_of(headers: Headers, conversation: Conversation) -> Folder | None:
     """From the client's own words only: a tool's output may name any folder."""
     settings = (text for text in conversation.texts_of_user() if text.startswith("<environment_context>"))
-    named = chain(map(_CODEX_FOLDER.search, settings), map(_FOLDER.search, conversation.instructions()))
-    path = next((found[1].strip() for found in named if found), None)
+    named = chain(
+        (html.unescape(found[1]) for found in map(_CODEX_FOLDER.search, settings) if found),
+        (found[1] for found in map(_FOLDER.search, conversation.instructions()) if found),
+    )
+    path = next(named, "").strip()
     for root, facts in inner(_codex_facts(headers), "workspaces").items():
-        if isinstance(facts, dict) and (path or "").startswith(root):
+        if isinstance(facts, dict) and path.startswith(root):
             return Folder(root, normalise_remote(word(inner(facts, "associated_remote_urls"), "origin")))
     return Folder(path) if path else None
 
@@ -76,7 +85,7 @@ def purpose_of(headers: Headers, conversation: Conversation) -> Purpose:
 
 
 def _is_aside(conversation: Conversation) -> bool:
-    if conversation.fields.get("max_tokens") == 1:  # A test of the key or the quota.
+    if 1 in map(conversation.fields.get, _LONGEST_ANSWER):  # A test of the key or the quota.
         return True
     if conversation.has_tools:
         return False
