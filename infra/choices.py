@@ -24,6 +24,7 @@ class Choices(Schema):
     architecture: Literal["arm64", "x86_64"] = "arm64"
     public_url: Annotated[str, Field(pattern=r"^https://[^/@\s]+/?$")] | None = None
     signup: bool = False
+    skills_url: Annotated[str, Field(pattern=r"^(off|https://[^@?\s]+)$")] | None = None
     #: The ARN of the Lambda Web Adapter's layer, for a region that lacks the usual one.
     web_adapter: (
         Annotated[str, Field(pattern=r"^arn:[\w-]+:lambda:[\w-]+:\d{12}:layer:[\w-]+:\d+$")] | None

@@ -54,6 +54,7 @@ class AgentRecall(Stack):
                 "dimensions": choices.width,
                 "public_url": choices.public_url,
                 "signup": choices.signup,
+                "skills_url": choices.skills_url,
                 "idle_seconds": 300,
                 "mcp_url": None,
                 "proxy_url": None,

@@ -5,10 +5,10 @@ import pytest
 from tests.support.skills import add, names
 from tests.support.world import local_only, ok
 
-pytestmark = local_only
 PUBLIC = "/api/public-skills"
 
 
+@local_only
 def test_they_are_ranked_searched_previewed_and_added(world, alice, directory):
     for _ in range(2):
         ranking = ok(alice.get(PUBLIC))
@@ -32,6 +32,7 @@ def test_they_are_ranked_searched_previewed_and_added(world, alice, directory):
     ]
 
 
+@local_only
 def test_one_does_not_take_the_place_of_ones_own_unasked(alice, directory):
     add(alice, "pdf")
 
@@ -42,6 +43,7 @@ def test_one_does_not_take_the_place_of_ones_own_unasked(alice, directory):
     )
 
 
+@local_only
 @pytest.mark.parametrize(
     ("ref", "broken", "told"),
     [
@@ -60,6 +62,7 @@ def test_what_cannot_be_added_says_why(alice, directory, ref, broken, told):
     assert names(alice) == []
 
 
+@local_only
 def test_a_model_matches_a_need_which_the_directory_never_hears(alice, directory, llm):
     chosen = [{"ref": "made/up/skill"}, {"ref": "acme/tools/pdf", "reason": "It fills forms."}]
     llm.service.answer = lambda *_: json.dumps({"searches": ["pdf", "acme"], "matches": chosen})

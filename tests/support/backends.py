@@ -157,7 +157,7 @@ class AwsBackend:
         }
 
     def start(self, embedder, options):
-        self.settings = AwsSettings(**self._given | options)
+        self.settings = AwsSettings(**self._given | {"skills_url": "off"} | options)
         self.deployment = Deployment(self.settings, self._clock)
         vars(self.deployment).update(engine=self.engine, embedder=embedder, lag_seconds=LAG)
         return self.deployment.services, self._door

@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import threading
 import time
 from contextlib import suppress
 from logging.handlers import MemoryHandler
@@ -66,7 +65,7 @@ def _serve_demo(host: str | None, port: int | None) -> None:
             if on_terminal():
                 account.show_in_browser(server.sign_in_link())
             while True:
-                threading.Event().wait(_DRAIN_SECONDS)
+                time.sleep(_DRAIN_SECONDS)
 
 
 def _serve(host: str | None, port: int | None) -> None:
@@ -100,7 +99,7 @@ def _serve(host: str | None, port: int | None) -> None:
             if home.read_or_empty(home.SETTINGS).get("local"):
                 with suppress(OSError):
                     spool.drain_quietly()
-            threading.Event().wait(_DRAIN_SECONDS)
+            time.sleep(_DRAIN_SECONDS)
 
 
 def _enrol_device(server: "LocalServer") -> None:
