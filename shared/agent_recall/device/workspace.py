@@ -80,6 +80,11 @@ def is_within(folder: str, parent: str) -> bool:
     return os.path.join(folder, "").startswith(os.path.join(parent, ""))
 
 
+def main_tree(folder: str) -> str | None:
+    """Of the repository that a folder is in, and not of one that this was cloned from."""
+    return found[0] if (found := _repository(folder, hops=0)) else None
+
+
 def _repository(folder: str, hops: int = 3) -> tuple[str, str | None] | None:
     """The main work tree and the `origin` of the repository that a folder is in."""
     top = folder

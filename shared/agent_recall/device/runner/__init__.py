@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 def build_runner() -> "Runner":
     """Handlers are imported here, so that other commands do not pay for them."""
     from agent_recall.device.history.follow import follow
+    from agent_recall.device.rules.follow import keep_in_step
     from agent_recall.device.runner.allowance import JOB_KINDS
     from agent_recall.device.runner.loop import Runner
 
-    return Runner({kind: partial(_run, kind) for kind in JOB_KINDS}, [follow])
+    return Runner({kind: partial(_run, kind) for kind in JOB_KINDS}, [follow, keep_in_step])
 
 
 def _run(kind: str, work: "Work") -> Any:

@@ -179,7 +179,7 @@ def _transcripts(_: Machine, file: File) -> Iterable[Transcript]:
     return [] if is_other else [Transcript(file)]
 
 
-def _project_folder(machine: Machine, folder: str) -> str:
+def project_folder(machine: Machine, folder: str) -> str:
     """As Claude Code names it, which counts in UTF-16 and ends a long name with Java's string hash."""
     data = folder.encode("utf-16-le", "surrogatepass")
     units = [int.from_bytes(data[start : start + 2], "little") for start in range(0, len(data), 2)]
@@ -219,7 +219,7 @@ def _write(machine: Machine, folder: str, title: str, turns: Sequence[Turn]) -> 
         }
         records.append(line | {"sessionId": session, "timestamp": turn.at, "cwd": folder})
         parent = name
-    machine.write(f"{_project_folder(machine, folder)}/{session}.jsonl", as_lines(records))
+    machine.write(f"{project_folder(machine, folder)}/{session}.jsonl", as_lines(records))
     return session
 
 
@@ -231,7 +231,7 @@ def _restore(machine: Machine, copy: Copy) -> None:
     )
     moved = (block.replace(b'"cwd": "', b'"cwd":"').replace(old, new) for block in copy.blocks)
     name = f"{copy.parent_id}/subagents/agent-{copy.native_id}" if copy.parent_id else copy.native_id
-    path = copy.path or f"{_project_folder(machine, copy.folder)}/{name}.jsonl"
+    path = copy.path or f"{project_folder(machine, copy.folder)}/{name}.jsonl"
     machine.write(path, copy.blocks if old == new else moved)
 
 
