@@ -1,4 +1,6 @@
-from tests.support.rules import AGENTS, SECRET, write
+from base64 import b64encode
+
+from tests.support.rules import AGENTS, RULES, SECRET, write
 from tests.support.tools import eventually
 
 
@@ -45,3 +47,28 @@ def test_a_project_without_a_remote_and_what_goes_wrong(laptop):
     assert "Choose from" in laptop.run("rules", "on", ".bashrc", fails=True).stderr
     laptop.stop()
     assert "1 item turned off" in laptop.run("rules", "off", "CLAUDE.md", cwd=first).stdout
+
+
+def test_the_console_stays_in_allowed_folders_and_its_answer_fits(laptop):
+    client, denied = laptop.client, laptop.repository("denied")
+    for number in range(6):
+        write(laptop.home / f".claude/rules/{number}.md", "这里的规则\n".encode() * 2000)
+        body = {"name": f"{RULES}{number}.md", "content": b64encode(b"Theirs.").decode()}
+        client.request("PUT", "/api/rules", body)
+    laptop.run("rules", "on", "CLAUDE.md", cwd=denied)
+    laptop.run("runner", "deny", "--folder", denied)
+    (device,) = eventually(lambda: client.request("GET", "/api/devices")["devices"])
+
+    def ended(job):
+        return (now := client.request("GET", f"/api/jobs/{job['id']}")["job"])["finishedAt"] and now
+
+    def ask(**arguments):
+        body = {"kind": "rules", "arguments": {"action": "on", **arguments}}
+        job = client.request("POST", f"/api/devices/{device['id']}/jobs", body)["job"]
+        return eventually(lambda: ended(job))
+
+    assert "does not allow work in" in ask(item="AGENTS.md", folder=str(denied))["error"]
+    told = ask(item=RULES)["result"]
+    files = [file for item in told["items"] for file in item["files"]]
+    assert {item["folder"] for item in told["items"]} == {""}
+    assert (len(files) + told["more"], files[0]["state"], files[0]["isCut"]) == (6, "conflict", True)

@@ -8,7 +8,6 @@ from agent_recall import ApiError
 from agent_recall.device import folders, workspace
 from agent_recall.device.home import DeviceError
 from agent_recall.device.mover import Mover
-from agent_recall.device.rules import ledger
 from agent_recall.features.moving import rule_files as moving
 from agent_recall.features.rule_files import service
 from agent_recall.kernel.clock import HOUR
@@ -92,8 +91,7 @@ def test_a_first_sync_overwrites_nothing_but_an_empty_file(one, two, first, seco
 
 
 def test_turning_off_and_deleting_locally_delete_nothing_else(in_step, one, two, alice):
-    one.sit()
-    assert ledger.turn_off(one.url, lambda _: True) == 1
+    assert one.off() == 1
     write(one.agents, b"Edited while off.\n")
     two.agents.unlink()
 
@@ -252,10 +250,6 @@ def test_no_edit_is_ever_lost(one, two, alice, seed):
             both = {*desk.agents.read_bytes().splitlines(True), *stored(alice)[AGENTS].splitlines(True)}
             desk.resolve(AGENTS, b"".join(sorted(both)))
 
-    def turn_off(desk):
-        desk.sit()
-        ledger.turn_off(desk.url, lambda _: True)
-
     def disturbed(desk):
         other = two if desk is one else one
 
@@ -282,7 +276,7 @@ def test_no_edit_is_ever_lost(one, two, alice, seed):
         merge,
         disturbed,
         disturbed,
-        turn_off,
+        Desk.off,
         *[lambda desk: desk.on(AGENTS)] * 2,
     ]
     for _ in range(70):

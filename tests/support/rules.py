@@ -4,7 +4,7 @@ import os
 from base64 import b64decode, b64encode
 
 from agent_recall import ApiError
-from agent_recall.device.rules import places
+from agent_recall.device.rules import ledger, places
 from agent_recall.device.rules.syncing import Syncer
 from tests.support.world import ok
 
@@ -53,6 +53,10 @@ class Desk:
     def on(self, *items, folder=None):
         self.sit().turn_on(items, places.top_of(str(folder or self.home)))
         return self.sync()
+
+    def off(self):
+        self.sit()
+        return ledger.turn_off(self.url, lambda _: True)
 
     def sync(self):
         pairs = self.sit().sync()

@@ -78,6 +78,9 @@ class WorkTree:
         finding = {"chainId": memory["chainId"], "files": files, "merged": is_merged}
         return finding, is_news and not memory.get("author")  # Only its owner's devices can mark a memory.
 
+    def tracks(self, path: str) -> bool:
+        return bool(self._ask("ls-files", "--", f":(literal){path}"))
+
     def _named(self, text: str) -> dict[str, str]:
         files: dict[str, str] = {}
         for name in list(dict.fromkeys(re.findall(_PATH, text[:20_000])))[:_CANDIDATES]:

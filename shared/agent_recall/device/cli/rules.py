@@ -106,7 +106,8 @@ def on(
         raise DeviceError(f"{folder} is not a folder.")
     chosen = syncer.turn_on(list(map(places.item_named, items)), here, project)
     for choice in chosen:
-        note(f"{choice.item} is on{f', for the project {choice.project}' if choice.project else ''}.")
+        project = f", for the project {choice.project}" if choice.project else ""
+        note(" ".join([f"{choice.item} is on{project}.", *places.cautions(choice)]))
     meant = {(choice.folder, choice.item) for choice in chosen}
     _finish(syncer.sync(lambda choice: (choice.folder, choice.item) in meant), here, as_json=as_json)
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from agent_recall.device import folders, home, workspace
 from agent_recall.device.clients import CLIENTS
+from agent_recall.device.git import WorkTree
 from agent_recall.device.home import DeviceError
 from agent_recall.device.rules.ledger import Choice
 from agent_recall.device.sources.claude_code import project_folder
 from agent_recall.device.sources.machine import Machine
 from agent_recall.kernel.rule_files import check_name
 
-#: An item that ends in a slash is the Markdown files below that folder.
 _CODEX_MEMORIES, _CLAUDE_MEMORY = "codex/memories/", "claude-code/memory/"
-#: Each is a client's name, and a path in its own folder.
+#: Each is a client's name, and a path in its own folder. One that ends in a slash is the Markdown below it.
 GLOBAL = (
     "claude-code/CLAUDE.md",
     "claude-code/rules/",
@@ -83,6 +83,15 @@ def hindrance(choice: Choice) -> str | None:
             "The folder is not captured, so nothing of it leaves this device. See: agent-recall folder list"
         )
     return "The project is paused. Resume it to go on." if place.is_paused() else None
+
+
+def cautions(choice: Choice) -> list[str]:
+    tree = WorkTree.of(choice.folder) if choice.folder and choice.item != _CLAUDE_MEMORY else None
+    if tree and tree.tracks(str(root_of(choice))):
+        return [
+            f"Git tracks {choice.item}, so a switch of branch or a pull counts as an edit, and is synced too."
+        ]
+    return []
 
 
 def root_of(choice: Choice) -> Path:

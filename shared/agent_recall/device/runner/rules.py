@@ -46,7 +46,7 @@ def handle(work: Work) -> Mapping[str, Any]:
             return choice.item == item and choice.folder in ("", folder)
 
         if action == "on":
-            syncer.turn_on([item], folder)
+            notes = places.cautions(syncer.turn_on([item], folder)[0])
             syncer.sync(is_meant)
         else:
             ledger.turn_off(work.client.url, is_meant)

@@ -71,8 +71,10 @@ class RuleFileService:
         return list(map(Version.model_validate, item.data["versions"])) if item else None
 
     def open(self, scope: Scope, rule_id: str, version: int | None = None) -> Opened:
-        item = self._find(scope, rule_id)
-        versions = item.data["versions"]
+        scope.require("all")
+        item = self._table.get(_key(scope.user_id, rule_id))
+        if item is None or not (versions := item.data["versions"]):
+            raise NotFound(_UNKNOWN)
         wanted = next((one for one in versions if version in (None, one["version"])), None)
         content = self._blobs.get(f"{_folder(scope.user_id, rule_id)}/{wanted['blob']}") if wanted else None
         if wanted is None or content is None:
@@ -119,15 +121,16 @@ class RuleFileService:
         return self.put(scope, Upload(**dict(text), base=old.file.hash))
 
     def remove(self, scope: Scope, rule_id: str) -> None:
-        """With all its versions. Only its id stays."""
+        """With all its versions. Only its id stays. It can be repeated, in case it was cut short."""
+        scope.require("all")
 
-        def attempt() -> Item:
-            seen = self._find(scope, rule_id)
+        def attempt() -> None:
+            if (seen := self._table.get(_key(scope.user_id, rule_id))) is None:
+                raise NotFound(_UNKNOWN)
             self._commit(scope.user_id, seen, Item(seen.key, {"id": rule_id, "versions": []}))
-            return seen
 
-        folder = _folder(scope.user_id, rule_id)
-        self._blobs.delete([f"{folder}/{old['blob']}" for old in until_settled(attempt).data["versions"]])
+        until_settled(attempt)
+        self._blobs.delete_folder(_folder(scope.user_id, rule_id))
         self._blobs.scrub()
         self._table.scrub()
 
@@ -156,13 +159,6 @@ class RuleFileService:
 
     def _items(self, owner: str) -> list[Item]:
         return list(self._table.query(f"RULES#{owner}", prefix="FILE#"))
-
-    def _find(self, scope: Scope, rule_id: str) -> Item:
-        scope.require("all")
-        item = self._table.get(_key(scope.user_id, rule_id))
-        if item is None or not item.data["versions"]:
-            raise NotFound(_UNKNOWN)
-        return item
 
     def _commit(self, owner: str, seen: Item | None, item: Item) -> None:
         tally = self._table.get(_tally_key(owner))
