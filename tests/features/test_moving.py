@@ -70,6 +70,8 @@ def test_everything_of_one_user_arrives_and_a_second_move_changes_nothing(world,
             "state": 2,
             "recalls": 1,
             "skills": 0,
+            "drafts": 0,
+            "rules": 0,
         }
         assert ok(other.owner.get("/api/kv/slots")) == ok(alice.get("/api/kv/slots"))
         assert [action["project"] for action in ok(other.owner.get("/api/actions"))["actions"]] == ["web"]

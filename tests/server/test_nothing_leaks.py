@@ -10,6 +10,7 @@ from agent_recall.kernel.ids import new_id
 from tests.support import surface
 from tests.support.console import Visitor
 from tests.support.distilling import talk
+from tests.support.rules import put
 from tests.support.skills import add
 from tests.support.surface import WORD
 from tests.support.teams import Team, offer, open_to
@@ -59,6 +60,7 @@ def keep_private(world, alice, scout, friend):
         "source": source["source"]["id"],
         "skill": open_to(alice, add(alice, SECRET, SAID), "restricted", users=[friend.email])["id"],
         "draft": draft.id,
+        "rule": ok(put(alice, f"{SECRET}.md", SAID.encode()))["file"]["id"],
         "memory": memory["id"],
         "project": memory["projectId"],
         "session": "s-alice",
@@ -132,6 +134,7 @@ class Walk:
             "gateway/sources",
             "skills",
             "skill-drafts",
+            "rules",
             "actions",
             "snapshots",
             "kv/slots",

@@ -54,6 +54,7 @@ VALUES = {
     "ref": "acme/tools/spare",
     "need": WORD,
     "draft_id": "<draft>",
+    "rule_id": "<rule>",
     **dict.fromkeys(("title", "condition", "value", "state", "dimension", "path", "sha"), WORD),
     "namespace": "slots",
     "key": "Spare",
@@ -80,6 +81,7 @@ SPECIAL = {
     "/actions/": {"id": "<action>"},
     "/settings/governance/snapshots": {"id": "<snapshot>"},
     "/api/skills": skill("spare"),
+    "/api/rules": {"name": "codex/AGENTS.md", "content": "bGlnaHRob3VzZQ=="},
     "/api/gateway/": {"command": "true"},
     "/api/proxy/": {"name": "openai"},
 }

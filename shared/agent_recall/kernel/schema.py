@@ -1,11 +1,19 @@
 """The base of every request and reply, and the field types that they share."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    StringConstraints,
+)
 from pydantic.alias_generators import to_camel
 
 from agent_recall.kernel.clock import to_stamp
@@ -39,6 +47,13 @@ def _lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _decoded(value: object) -> object:
+    try:
+        return b64decode(value, validate=True) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError("should be base64") from None
+
+
 def text(limit: int) -> StringConstraints:
     return StringConstraints(strip_whitespace=True, min_length=1, max_length=limit)
 
@@ -49,6 +64,10 @@ AnyCase = BeforeValidator(_lowered)
 Redacted = AfterValidator(redact)
 
 Stamp = Annotated[str, text(64), AfterValidator(_stamp)]
+#: In JSON, as base64.
+Bytes = Annotated[
+    bytes, BeforeValidator(_decoded), PlainSerializer(lambda data: b64encode(data).decode(), str)
+]
 Cursor = Annotated[str, StringConstraints(max_length=250)]
 Id = Annotated[str, text(128)]
 Name = Annotated[str, text(128), Redacted]

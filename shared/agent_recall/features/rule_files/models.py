@@ -1,21 +1,9 @@
-from base64 import b64decode, b64encode
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, PlainSerializer, StringConstraints
+from pydantic import Field, StringConstraints
 
-from agent_recall.kernel.schema import Name, Schema, Stamp
+from agent_recall.kernel.schema import Bytes, Name, Schema, Stamp
 
-
-def _decoded(value: object) -> object:
-    try:
-        return b64decode(value, validate=True) if isinstance(value, str) else value
-    except ValueError:
-        raise ValueError("should be base64") from None
-
-
-Bytes = Annotated[
-    bytes, BeforeValidator(_decoded), PlainSerializer(lambda data: b64encode(data).decode(), str)
-]
 #: A git remote or a name, by which devices know the same project. Empty for a client's global files.
 Project = Annotated[str, StringConstraints(max_length=1024)]
 

@@ -1,10 +1,9 @@
-from base64 import b64decode, b64encode
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer, StringConstraints
+from pydantic import Field, StringConstraints
 
 from agent_recall.features.access.models import Access, Author, Visibility
-from agent_recall.kernel.schema import AnyCase, Id, Redacted, Schema
+from agent_recall.kernel.schema import AnyCase, Bytes, Id, Redacted, Schema
 from agent_recall.kernel.skill_files import SkillFile
 
 Source = Literal["folder", "archive", "git", "skills.sh", "session", "console", "restore"]
@@ -12,20 +11,11 @@ Number = Annotated[int, Field(ge=1, le=10**8 - 1)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
 
 
-def _decoded(value: object) -> object:
-    try:
-        return b64decode(value, validate=True) if isinstance(value, str) else value
-    except ValueError:
-        raise ValueError("should be base64") from None
-
-
 class File(Schema):
     #: From the top of the skill's folder, with `/` between its parts.
     path: Annotated[str, StringConstraints(max_length=1000)]
     #: In base64.
-    content: Annotated[
-        bytes, BeforeValidator(_decoded), PlainSerializer(lambda data: b64encode(data).decode(), str)
-    ]
+    content: Bytes
     executable: bool = False
 
 
