@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from itertools import zip_longest
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from agent_recall.kernel.redaction import redact
 MAIN = "SKILL.md"
 MOST_FILES, LARGEST_FILE, LARGEST_SKILL = 500, 5_000_000, 20_000_000
 LONGEST_MAIN, LONGEST_DESCRIPTION = 100_000, 1024
-_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
+NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
+_BETWEEN_WORDS = re.compile(r"[\s_.,:/&()\u2010-\u2015]+")
 _FRONT = re.compile(r"(\s*---[ \t]*\n)(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 #: A value without quotes, with the indented lines that go on with it.
 _PLAIN = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
@@ -32,7 +34,7 @@ class About(NamedTuple):
 def examine(files: Mapping[str, bytes], folder_name: str | None) -> About:
     """`folder_name` stands in where the front matter has no name."""
     check_sizes({path: len(data) for path, data in files.items()})
-    _check_paths(list(files))
+    check_paths(list(files))
     if MAIN not in files:
         raise Invalid(f"A skill needs a {MAIN}, spelt like that, at the top of its folder.")
     about = describe(markdown(files[MAIN]), folder_name)
@@ -71,7 +73,7 @@ def text_of(data: bytes) -> str:
     return data.decode("utf-16" if is_wide else "utf-8", errors="replace")
 
 
-def _check_paths(paths: list[str]) -> None:
+def check_paths(paths: list[str]) -> None:
     """Each must be safe to write below a folder, on any system."""
     folders = {
         path.casefold()[:at] for path in paths for at, sign in enumerate(path.casefold()) if sign == "/"
@@ -80,7 +82,7 @@ def _check_paths(paths: list[str]) -> None:
     for path in paths:
         parts = path.split("/")
         is_odd = _NOT_IN_A_PATH.search(path) or not all(part.strip(". ") for part in parts)
-        if is_odd or len(path.encode()) > 250 or ".git" in map(str.casefold, parts):
+        if is_odd or len(path.encode()) > 250 or ".git" in (part.casefold().rstrip(". ") for part in parts):
             raise Invalid(
                 f"{redact(path)[:250]!a} cannot be a path in a skill. It should stay inside the folder, "
                 "take at most 250 bytes, and hold no colon or backslash."
@@ -102,8 +104,8 @@ def _secret_line(data: bytes) -> int | None:
 
 def describe(text: str, folder_name: str | None) -> About:
     fields = front_matter(text)
-    name, description = fields.get("name") or folder_name, fields.get("description")
-    if not isinstance(name, str) or not _NAME.fullmatch(name := name.strip()):
+    name, description = _name(fields.get("name") or folder_name, folder_name), fields.get("description")
+    if name is None:
         raise Invalid(
             f"{_place(text, 'name')}: the name should be up to 64 lower-case letters, digits and hyphens, "
             "as in `name: release-notes`."
@@ -114,6 +116,21 @@ def describe(text: str, folder_name: str | None) -> About:
             f"in up to {LONGEST_DESCRIPTION} characters."
         )
     return About(name, _one_line(description), _triggers(fields, text))
+
+
+def _name(typed: object, folder_name: str | None) -> str | None:
+    """Agents take `Release Notes` and `发布` too. The library needs a name that can be a folder's."""
+    if not isinstance(typed, str) or not typed.strip()[:1].isalnum():
+        return None
+    return slug(typed) or slug(folder_name or "")
+
+
+def slug(typed: str) -> str | None:
+    if NAME.fullmatch(typed := typed.strip()):
+        return typed
+    plain = re.sub(r"[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", typed)).lower()
+    name = re.sub("-+", "-", _BETWEEN_WORDS.sub("-", plain)).strip("-")
+    return name if NAME.fullmatch(name) else None
 
 
 def body(text: str) -> str:
@@ -132,7 +149,7 @@ def _triggers(fields: Mapping[str, object], text: str) -> tuple[str, ...]:
     listed = (
         given if isinstance(given, list) else re.split(r"[,;，；\n]", given) if isinstance(given, str) else []
     )
-    if section := _TRIGGERS.search(body(text)):
+    if section := _TRIGGERS.search(body(text).replace("\xa0", " ")):
         listed += re.findall(r"(?m)^[ \t]*[-*+][ \t]+(.+)", section[1])
     lines = (_one_line(line).strip("[]\"' ")[:_LONGEST_TRIGGER] for line in listed if isinstance(line, str))
     return tuple(dict.fromkeys(filter(None, lines)))[:_MOST_TRIGGERS]
