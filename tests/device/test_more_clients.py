@@ -15,7 +15,7 @@ from agent_recall.device import launchers
 from agent_recall.device.cli.commands import app
 from agent_recall.device.clients import CLIENTS
 from agent_recall.device.home import DeviceError
-from agent_recall.device.skill_files import read_skill
+from agent_recall.device.skills.folders import read_skill
 
 PLUGIN, SKILL = launchers.installed_plugin(), "skills/agent-recall-init/SKILL.md"
 NEW = ["opencode", "pi", "cursor", "kimi", "grok"]

@@ -29,7 +29,12 @@ def note(text: str) -> None:
 
 def report(reply: Any, text: str, *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(reply, indent=2, ensure_ascii=False))
+        # JSON escapes only the controls below a space by itself.
+        print(
+            _CONTROL.sub(
+                lambda sign: f"\\u{ord(sign[0]):04x}", json.dumps(reply, indent=2, ensure_ascii=False)
+            )
+        )
     elif text:
         say(text)
 
