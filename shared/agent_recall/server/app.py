@@ -25,7 +25,7 @@ MCP = "server.mcp"
 _FEATURES = (
     "recall", "capture", "history", "teams", "memories", "projects", "accounts", "runners", "models",
     "rerank", "moving", "state", "records", "relations", "upkeep", "gateway", "skills", "layers",
-    "distill", "forgetting", "preferences", "proxy", "drafting", "rule_files",
+    "distill", "forgetting", "preferences", "proxy", "drafting", "rule_files", "installing",
 )  # fmt: skip
 FACES = (*(f"features.{name}.routes" for name in _FEATURES), MCP, "server.system", "server.checks")
 

@@ -58,7 +58,8 @@ class Attempt(threading.Thread):
             if self._handler is None:
                 raise DeviceError("This device's Agent Recall cannot do this kind of work. Upgrade it.")
             client = Client(self._server.url, self._token, timeout=600)
-            result = self._handler(Work(self._arguments, client, self._permit, self._tell))
+            lease = self._job["id"], self._job["attempt"]
+            result = self._handler(Work(self._arguments, client, self._permit, self._tell, *lease))
             self._outcome = {"result": json.loads(json.dumps(dict(result)))}
         except Abandoned:
             pass

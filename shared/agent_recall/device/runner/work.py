@@ -21,6 +21,9 @@ class Work:
     permit: Callable[[str], None]
     #: Reports progress. Raises Abandoned once nobody wants the result.
     tell: Callable[[str], None]
+    #: These name the lease, for a route that serves a running job only.
+    job_id: str = ""
+    attempt: int = 0
 
 
 Handler = Callable[[Work], Mapping[str, Any]]
