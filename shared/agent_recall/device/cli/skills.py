@@ -143,6 +143,8 @@ def diff(
 
         stored = library.fetch(client, which, before)
         place = targets.named([installed])[0].folder / stored.name if installed else _path(folder or "")
+        if installed and not os.path.lexists(place):
+            raise DeviceError(f"{installed} has no copy of {stored.name}. See: agent-recall skills installed")
         top = folders.top_of(place)
         changes = library.differences(stored, folders.read_files(top))
         reply: dict[str, Any] = {"before": stored.version, "after": str(top), "files": changes}
