@@ -1,0 +1,1 @@
+"""Parses source files, and resolves what they call, import and inherit."""
