@@ -35,6 +35,7 @@ TOOLS_KIND = "tools"
 #: Those by which it lets the server ask a local agent, and change an agent's provider.
 MODEL_KIND, PROVIDERS_KIND = "model", "providers"
 SKILLS_KIND, RULES_KIND = "skills", "rules"
+WIKI_KIND, CODE_KIND, COLD_START_KIND = "wiki", "code", "cold-start"
 #: As a local agent's model: whichever it is set to use.
 OWN_MODEL = "default"
 #: In seconds.

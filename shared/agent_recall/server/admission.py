@@ -27,6 +27,8 @@ _BULK_ROUTES = (
     "/api/history/sessions",
     "/api/history/pieces",
     "/api/skills",
+    "/api/wikis/",
+    "/api/code-graphs/",
     PROXY_PATH,
 )
 

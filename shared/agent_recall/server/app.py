@@ -25,9 +25,16 @@ MCP = "server.mcp"
 _FEATURES = (
     "recall", "capture", "history", "teams", "memories", "projects", "accounts", "runners", "models",
     "rerank", "moving", "state", "records", "relations", "upkeep", "gateway", "skills", "layers",
-    "distill", "forgetting", "preferences", "proxy", "drafting", "rule_files", "installing",
+    "distill", "forgetting", "preferences", "proxy", "drafting", "rule_files",
+    "knowledge", "wiki", "codegraph", "installing",
 )  # fmt: skip
-FACES = (*(f"features.{name}.routes" for name in _FEATURES), MCP, "server.system", "server.checks")
+FACES = (
+    *(f"features.{name}.routes" for name in _FEATURES),
+    MCP,
+    "server.v3",
+    "server.system",
+    "server.checks",
+)
 
 
 def create_app(

@@ -1,4 +1,4 @@
-"""Every failure leaves as `{"error": {"code", "message"}}`."""
+"""Every failure leaves as `{"error": {"code", "message"}}`, but below /v3, which has an envelope."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -13,9 +13,10 @@ from agent_recall.kernel.errors import AppError, Invalid, Unexpected
 from agent_recall.kernel.schema import describe
 
 
-def error_response(error: AppError) -> JSONResponse:
+def error_response(error: AppError, path: str = "") -> JSONResponse:
     headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
-    return JSONResponse(error.body(), error.status, headers)
+    enveloped = {"code": error.status, "message": str(error), "data": None}
+    return JSONResponse(enveloped if path.startswith("/v3/") else error.body(), error.status, headers)
 
 
 def _place(problem: Mapping[str, Any]) -> tuple[object, ...]:
@@ -25,23 +26,28 @@ def _place(problem: Mapping[str, Any]) -> tuple[object, ...]:
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(AppError)
-    async def ours(_: Request, error: AppError) -> JSONResponse:
-        return error_response(error)
+    async def ours(request: Request, error: AppError) -> JSONResponse:
+        return error_response(error, request.scope["path"])
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         if isinstance(error.body, bytes):
-            return error_response(Invalid("Send the body as JSON, with `Content-Type: application/json`."))
+            return error_response(
+                Invalid("Send the body as JSON, with `Content-Type: application/json`."),
+                request.scope["path"],
+            )
         problems = ({**problem, "loc": _place(problem)} for problem in error.errors())
-        return error_response(Invalid(describe(problems)))
+        return error_response(Invalid(describe(problems)), request.scope["path"])
 
     @app.exception_handler(HTTPException)
-    async def frameworks(_: Request, error: HTTPException) -> JSONResponse:
+    async def frameworks(request: Request, error: HTTPException) -> JSONResponse:
         if error.status_code == 400:
-            return error_response(Invalid("The body could not be read. Send JSON in UTF-8."))
+            return error_response(
+                Invalid("The body could not be read. Send JSON in UTF-8."), request.scope["path"]
+            )
         body = {"error": {"code": HTTPStatus(error.status_code).name, "message": error.detail}}
         return JSONResponse(body, error.status_code, error.headers)
 
     @app.exception_handler(Exception)
-    async def unexpected(_: Request, error: Exception) -> JSONResponse:
-        return error_response(Unexpected())
+    async def unexpected(request: Request, error: Exception) -> JSONResponse:
+        return error_response(Unexpected(), request.scope["path"])

@@ -41,6 +41,7 @@ from agent_recall.features.history.service import HistoryService
 from agent_recall.features.history.store import HistoryStore
 from agent_recall.features.history.usage import UsageService
 from agent_recall.features.indexing.service import Indexer
+from agent_recall.features.knowledge.store import KnowledgeStore
 from agent_recall.features.layers.service import LayerService
 from agent_recall.features.memories.derivations import Derivations
 from agent_recall.features.memories.erasing import Eraser
@@ -68,6 +69,7 @@ from agent_recall.features.skills.store import SkillStore
 from agent_recall.features.teams.agents import AgentService
 from agent_recall.features.teams.assets import AssetService
 from agent_recall.features.teams.holdings import ChatHolder, MemoryHolder
+from agent_recall.features.teams.knowledge_holder import KnowledgeHolder
 from agent_recall.features.teams.people import PeopleService
 from agent_recall.features.teams.service import TeamService
 from agent_recall.features.teams.shares import ShareService
@@ -77,6 +79,7 @@ from agent_recall.kernel.scope import Scope
 from agent_recall.ports.chat import Endpoint
 from agent_recall.ports.reranker import Reranker
 from agent_recall.server.gateway_wiring import add_gateway
+from agent_recall.server.knowledge_wiring import add_knowledge
 from agent_recall.server.rule_wiring import add_rules
 from agent_recall.server.skill_wiring import add_skills
 from agent_recall.server.tool_wiring import add_records, add_upkeep
@@ -100,7 +103,10 @@ def complete(services: Services) -> Services:
         services.add(PreferenceService(services[Ports].table))
         services.add(
             MovingService(
-                all_parts(services, services[Ports].table) | add_skills(services) | add_rules(services)
+                all_parts(services, services[Ports].table)
+                | add_skills(services)
+                | add_rules(services)
+                | add_knowledge(services)
             )
         )
     return services
@@ -261,6 +267,7 @@ def _add_teams(services: Services) -> None:
     agents = AgentService(teams, rosters, (accounts, tokens), of_memories, agenda, audit, clock)
     holder = MemoryHolder(table, (store, memories, shared, services[Stamper]), services[Indexer], clock)
     skills = SkillHolder(services[SkillStore], services[Shelves])
+    knowledge = KnowledgeHolder(KnowledgeStore(table, services[Ports].blobs))
     accounts.password_entries = lambda scope: audit.writes(
         scope, "user.password", SYSTEM, userId=scope.user_id
     )
@@ -269,7 +276,9 @@ def _add_teams(services: Services) -> None:
         teams,
         agents,
         PeopleService(table, (accounts, tokens), (rosters, teams, agents), agenda, audit, clock),
-        AssetService(table, [ChatHolder(rosters, clock), skills, holder], rosters, accounts, audit),
+        AssetService(
+            table, [ChatHolder(rosters, clock), knowledge, skills, holder], rosters, accounts, audit
+        ),
         ShareService(table, (store, memories, shared, holder), accounts, rosters, audit, clock),
     ):
         services.add(service)

@@ -58,7 +58,7 @@ class Gate:
             request.state.caller = self._caller(request)
             body = await read_body(request)
         except AppError as error:
-            return await error_response(error)(connection, receive, send)
+            return await error_response(error, connection["path"])(connection, receive, send)
         return await self._app(connection, replaying(body, receive), send)
 
     def _check_address(self, request: Request) -> None:
@@ -87,7 +87,7 @@ class Gate:
         elif path != "/mcp" and (cookie := request.cookies.get(COOKIE)):
             scope = self._services[AccountService].scope_of_cookie(cookie)
         if scope is None:
-            if path == "/mcp" or path.startswith("/api/"):
+            if path == "/mcp" or path.startswith(("/api/", "/v3/")):
                 raise NoCaller
             return None
         return with_context(scope, headers)

@@ -20,6 +20,7 @@ from agent_recall.features.indexing.models import Source
 from agent_recall.features.indexing.service import Indexer
 from agent_recall.features.layers.service import LayerService
 from agent_recall.features.memories.git import GitService
+from agent_recall.features.memories.reads import Reads
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.sessions import SessionService
 from agent_recall.features.memories.shared import SharedMemories
@@ -34,7 +35,6 @@ from agent_recall.features.recall.log import RecallLogger
 from agent_recall.features.recall.retriever import Retriever
 from agent_recall.features.recall.search import MemorySearch, QuickSearch
 from agent_recall.features.recall.skills import SkillOffers
-from agent_recall.features.skills.reads import Reads
 from agent_recall.features.skills.service import SkillService
 from agent_recall.features.skills.shelves import Shelves
 from agent_recall.features.skills.store import SkillStore
@@ -141,6 +141,7 @@ def build_services(ports: Ports, options: Options) -> Services:
         search,
         contexts,
         *library,
+        reads,
         offers,
         agenda,
         layers,

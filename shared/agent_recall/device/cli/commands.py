@@ -10,12 +10,15 @@ from agent_recall.device.cli import (
     account,
     actions,
     agents,
+    code,
+    cold_start,
     distilling,
     folders,
     forgetting,
     going_on,
     history,
     host,
+    knowledge,
     memories,
     models,
     moving,
@@ -33,6 +36,7 @@ from agent_recall.device.cli import (
     upkeep,
     usage,
     users,
+    wiki,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -48,6 +52,7 @@ for commands in (
     moving,
     projects,
     sharing,
+    cold_start,
     account,
 ):
     app.add_typer(commands.app)
@@ -70,6 +75,9 @@ app.add_typer(models.model, name="model")
 app.add_typer(providers.provider, name="provider")
 app.add_typer(skills.skills, name="skills")
 app.add_typer(rules.rules, name="rules")
+app.add_typer(wiki.wiki, name="wiki")
+app.add_typer(code.code, name="code")
+app.add_typer(knowledge.knowledge, name="knowledge")
 app.add_typer(tool_sources.gateway, name="gateway")
 app.add_typer(proxy.proxy, name="proxy")
 app.add_typer(host.service, name="service")

@@ -3,7 +3,15 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agent_recall.kernel.wire import MODEL_KIND, PROVIDERS_KIND, RULES_KIND, SKILLS_KIND
+from agent_recall.kernel.wire import (
+    CODE_KIND,
+    COLD_START_KIND,
+    MODEL_KIND,
+    PROVIDERS_KIND,
+    RULES_KIND,
+    SKILLS_KIND,
+    WIKI_KIND,
+)
 
 if TYPE_CHECKING:
     from agent_recall.device.runner.loop import Runner
@@ -23,7 +31,16 @@ def build_runner() -> "Runner":
 def _run(kind: str, work: "Work") -> Any:
     """An idle server does not hold the sources in memory."""
     from agent_recall.device.history import jobs
-    from agent_recall.device.runner import providers, questions, rules, settings, skills
+    from agent_recall.device.runner import (
+        code,
+        cold_start,
+        providers,
+        questions,
+        rules,
+        settings,
+        skills,
+        wiki,
+    )
 
     more = {
         "settings": settings.handle,
@@ -31,5 +48,8 @@ def _run(kind: str, work: "Work") -> Any:
         MODEL_KIND: questions.handle,
         SKILLS_KIND: skills.handle,
         RULES_KIND: rules.handle,
+        WIKI_KIND: wiki.handle,
+        CODE_KIND: code.handle,
+        COLD_START_KIND: cold_start.handle,
     }
     return {**jobs.HANDLERS, **more}[kind](work)

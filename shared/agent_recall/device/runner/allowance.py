@@ -8,10 +8,29 @@ from pathlib import Path
 
 from agent_recall.device import home
 from agent_recall.device.runner.enrolment import Server
-from agent_recall.kernel.wire import MODEL_KIND, PROVIDERS_KIND, RULES_KIND, SKILLS_KIND, TOOLS_KIND
+from agent_recall.kernel.wire import (
+    CODE_KIND,
+    COLD_START_KIND,
+    MODEL_KIND,
+    PROVIDERS_KIND,
+    RULES_KIND,
+    SKILLS_KIND,
+    TOOLS_KIND,
+    WIKI_KIND,
+)
 
 SESSION_KINDS = ("import", "migrate", "restore", "resume")
-JOB_KINDS = (*SESSION_KINDS, "settings", PROVIDERS_KIND, MODEL_KIND, SKILLS_KIND, RULES_KIND)
+JOB_KINDS = (
+    *SESSION_KINDS,
+    "settings",
+    PROVIDERS_KIND,
+    MODEL_KIND,
+    SKILLS_KIND,
+    RULES_KIND,
+    WIKI_KIND,
+    CODE_KIND,
+    COLD_START_KIND,
+)
 KINDS = (*JOB_KINDS, TOOLS_KIND)
 _FILE = "allowed.json"
 

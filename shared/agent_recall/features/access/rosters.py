@@ -7,7 +7,7 @@ from agent_recall.features.access.models import Author, Prompts, Roster
 from agent_recall.features.access.policy import Reader
 from agent_recall.features.accounts.service import AccountService
 from agent_recall.kernel.errors import NotFound
-from agent_recall.kernel.scope import is_agent
+from agent_recall.kernel.scope import Scope, is_agent
 from agent_recall.ports.table import Delete, Item, Key, Put, Table, Write, until_settled
 
 NO_TEAM = "You are in no team of this name or id. See yours with: agent-recall team list"
@@ -40,6 +40,11 @@ class Rosters:
         pointers = list(self._table.query(f"USER#{user_id}", prefix="TEAM#"))
         teams = self.by_ids(item.key.sk.removeprefix("TEAM#") for item in pointers) if pointers else []
         return Reader(user_id, {team.id: team for team in teams if team.holds(user_id)})
+
+    def reader_at(self, scope: Scope) -> Reader:
+        """An agent in a chosen folder is isolated from all that is shared."""
+        is_isolated = scope.workspace and scope.workspace.folder and not scope.is_person
+        return Reader(scope.user_id, {}) if is_isolated else self.reader(scope.user_id)
 
     def by_ids(self, team_ids: Iterable[str]) -> list[Roster]:
         """The oldest first."""

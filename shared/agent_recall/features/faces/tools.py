@@ -105,11 +105,13 @@ class Tool:
         }
 
     def run(self, arguments: Mapping[str, Any], call: ToolCall) -> Reply:
+        return self.function(self.parse(arguments), call)
+
+    def parse(self, arguments: Mapping[str, Any]) -> Schema:
         try:
-            parsed = self.arguments.model_validate(arguments)
+            return self.arguments.model_validate(arguments)
         except ValidationError as error:
             raise Invalid(f"Correct the arguments and call again. {describe(error.errors())}") from None
-        return self.function(parsed, call)
 
 
 class ToolSet:

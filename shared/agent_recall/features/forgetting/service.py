@@ -75,6 +75,8 @@ class Forgetter(Eraser):
         self._remover = remover
         self._receipts = receipts
         self._clock = clock
+        #: Each removes what a feature further up keeps of a user's project, given by its ids.
+        self.project_erasers: list[Callable[[str, Sequence[str]], None]] = []
 
     def forget(self, scope: Scope, target: Target) -> Outcome:
         if target.memory_id:
@@ -197,6 +199,8 @@ class Forgetter(Eraser):
         self._agenda.disturb(owner)
         self._remover.remove_drafts(owner, lambda draft: draft.project_id in project.ids, tally)
         erasing.drop_project(self._table, owner, project.ids)
+        for erase in self.project_erasers:
+            erase(owner, project.ids)
         self._projects.discard(scope, project)
         self._remover.drop_pages(owner, project.ids)
         self._remover.scrub(scope)

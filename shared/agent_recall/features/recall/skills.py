@@ -10,11 +10,11 @@ from itertools import islice
 
 from agent_recall.features.access.policy import Reader
 from agent_recall.features.access.rosters import Rosters
+from agent_recall.features.memories.reads import Reads
 from agent_recall.features.recall import wording
 from agent_recall.features.recall.models import ContextRequest, Given, OfferedSkill
 from agent_recall.features.skills import matching
 from agent_recall.features.skills.models import Head
-from agent_recall.features.skills.reads import Reads
 from agent_recall.features.skills.service import SkillService, may_read
 from agent_recall.features.skills.shelves import Group, Shelves, by_name
 from agent_recall.features.skills.store import SkillStore, head_of

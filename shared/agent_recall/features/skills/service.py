@@ -5,6 +5,7 @@ from itertools import islice
 
 from agent_recall.features.access.policy import Reader, Right, right, standing
 from agent_recall.features.access.rosters import Rosters
+from agent_recall.features.memories.reads import Reads
 from agent_recall.features.skills import shelves
 from agent_recall.features.skills.models import (
     Comparison,
@@ -18,7 +19,6 @@ from agent_recall.features.skills.models import (
     SkillQuery,
     Version,
 )
-from agent_recall.features.skills.reads import Reads
 from agent_recall.features.skills.store import SkillStore, head_of
 from agent_recall.kernel import skill_folder
 from agent_recall.kernel.errors import Conflict, NotFound

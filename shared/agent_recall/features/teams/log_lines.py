@@ -31,6 +31,8 @@ SENTENCES = {
     "memory.consolidate": msg("{actor} consolidated memories."),
     "skill.version": msg("{actor} added a version of a skill."),
     "skill.remove": msg("{actor} removed a skill."),
+    "knowledge.create": msg("{actor} began a wiki or a code graph."),
+    "knowledge.delete": msg("{actor} removed a wiki or a code graph."),
     "snapshot.restore": msg("{actor} restored a snapshot."),
     "admin.heal": msg("{actor} had their memories indexed again."),
     "memory.import": msg("{actor} imported memories."),

@@ -137,7 +137,7 @@ class AccessChange(Schema):
 
 
 class Asset(Schema):
-    #: A memory's chain id, or a skill's id; for a chat memory, its agent's id.
+    #: For a memory, its chain id; for a chat memory, its agent's id.
     id: str
     kind: str
     title: str

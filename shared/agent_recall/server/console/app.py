@@ -11,6 +11,8 @@ from starlette.types import Scope as Connection
 
 from agent_recall.features.accounts import pages as accounts
 from agent_recall.features.capture import pages as capture
+from agent_recall.features.codegraph import pages as codegraph
+from agent_recall.features.cold_start import pages as cold_start
 from agent_recall.features.distill import pages as distill
 from agent_recall.features.drafting import pages as drafting
 from agent_recall.features.faces.page import Page, link
@@ -19,6 +21,7 @@ from agent_recall.features.forgetting import pages as forgetting
 from agent_recall.features.gateway import pages as gateway
 from agent_recall.features.history import pages as history
 from agent_recall.features.installing import pages as installing
+from agent_recall.features.knowledge import pages as knowledge
 from agent_recall.features.memories import pages as memories
 from agent_recall.features.models import pages as models
 from agent_recall.features.projects import pages as projects
@@ -32,6 +35,7 @@ from agent_recall.features.skills import pages as skills
 from agent_recall.features.state import pages as actions
 from agent_recall.features.teams import pages as teams
 from agent_recall.features.upkeep import pages as upkeep
+from agent_recall.features.wiki import pages as wiki
 from agent_recall.kernel.errors import AppError, NoCaller, Unexpected
 from agent_recall.server.console import assets, public, settings, system, workbench
 from agent_recall.server.console.shell import ConsoleShell
@@ -49,6 +53,10 @@ SECTIONS = (
     skills.section,
     drafting.section,
     installing.section,
+    knowledge.section,
+    wiki.section,
+    codegraph.section,
+    cold_start.section,
     teams.section,
     accounts.section,
     runners.section,

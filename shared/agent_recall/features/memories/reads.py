@@ -1,19 +1,27 @@
-"""What follows when somebody reads another's skill."""
+"""What follows when somebody reads another's skill, wiki or code graph."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from agent_recall.features.access.audit import AuditLog
+from agent_recall.features.access.models import Access
 from agent_recall.features.access.policy import Reader, Right, right
 from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.memories.stamping import Stamper
-from agent_recall.features.skills.models import Head
 from agent_recall.kernel.scope import Scope
 
 
+class Head(Protocol):
+    id: str
+    owner_id: str
+    access: Access
+    description: str
+
+
 class Reads:
-    """Each is logged. What an agent learns from a skill stays as narrowly shared as that is."""
+    """Each is logged. What an agent learns from an asset stays as narrowly shared as that is."""
 
     def __init__(self, audit: AuditLog, stamper: Stamper, rosters: Rosters) -> None:
         self._audit = audit
@@ -27,8 +35,8 @@ class Reads:
             self.opened(replace(scope, session_id=None), reader, head, head.description)
             for log in filter(None, (head.owner_id, head.access.team_log)):
                 read[log].append(head.id)
-        for log, skill_ids in read.items():
-            self._audit.note_read(scope, log, skill_ids)
+        for log, asset_ids in read.items():
+            self._audit.note_read(scope, log, asset_ids)
 
     def opened(self, scope: Scope, reader: Reader, head: Head, text: str) -> None:
         agent = next((agent for agent in reader.agents() if agent.id == reader.id), None)

@@ -1,0 +1,1 @@
+"""Symbols, and what calls, imports and inherits what."""

@@ -1,0 +1,3 @@
+from agent_recall.features.knowledge.http_tools import HttpTools
+
+tools = HttpTools()

@@ -1,0 +1,1 @@
+"""The console's page that has a device take in a whole repository."""

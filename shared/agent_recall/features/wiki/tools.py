@@ -1,0 +1,3 @@
+from agent_recall.features.faces.tools import ToolSet
+
+tools = ToolSet()
