@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from itertools import zip_longest
 
 from agent_recall.kernel.errors import Invalid, TooLarge
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.redaction import redact
+from agent_recall.kernel.secret_lines import secret_line
 from agent_recall.kernel.skill_folder import text_of
 
 LARGEST_FILE, MOST_FILES, KEPT_VERSIONS = 1_000_000, 2000, 10
@@ -42,10 +42,8 @@ def check_size(size: int) -> None:
 
 def check_content(data: bytes) -> None:
     check_size(len(data))
-    text = re.sub(r"\r\n?", "\n", text_of(data))
-    if (redacted := redact(text)) != text:
-        pairs = enumerate(zip_longest(text.split("\n"), redacted.split("\n")), 1)
+    if line := secret_line(text_of(data)):
         raise Invalid(
-            f"Line {next(number for number, (line, after) in pairs if line != after)} seems to hold a "
-            "secret, so the file was not sent. Take it out, or write a placeholder such as $API_KEY."
+            f"Line {line} seems to hold a secret, so the file was not sent. "
+            "Take it out, or write a placeholder such as $API_KEY."
         )

@@ -5,11 +5,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
-from itertools import zip_longest
 from typing import NamedTuple
 
 from agent_recall.kernel.errors import Invalid, TooLarge
 from agent_recall.kernel.redaction import redact
+from agent_recall.kernel.secret_lines import secret_line
 
 MAIN = "SKILL.md"
 MOST_FILES, LARGEST_FILE, LARGEST_SKILL = 500, 5_000_000, 20_000_000
@@ -38,7 +38,8 @@ def examine(files: Mapping[str, bytes], folder_name: str | None) -> About:
     if MAIN not in files:
         raise Invalid(f"A skill needs a {MAIN}, spelt like that, at the top of its folder.")
     about = describe(markdown(files[MAIN]), folder_name)
-    if places := [f"{path}, line {line}" for path, data in files.items() if (line := _secret_line(data))]:
+    lines = {path: secret_line(text_of(data)) for path, data in files.items()}
+    if places := [f"{path}, line {line}" for path, line in lines.items() if line]:
         raise Invalid(
             f"There seems to be a secret in {'; '.join(places[:10])}. Nothing was stored. "
             "Take it out, or write a placeholder such as <your-key> or $API_KEY."
@@ -92,14 +93,6 @@ def check_paths(paths: list[str]) -> None:
         if path.casefold() in seen or path.casefold() in folders:
             raise Invalid(f"{path} clashes with another path of the skill where letter case is ignored.")
         seen.add(path.casefold())
-
-
-def _secret_line(data: bytes) -> int | None:
-    text = text_of(data)
-    if (redacted := redact(text)) == text:
-        return None
-    lines = zip_longest(text.split("\n"), redacted.split("\n"))
-    return next(number for number, (line, after) in enumerate(lines, 1) if line != after)
 
 
 def describe(text: str, folder_name: str | None) -> About:

@@ -19,7 +19,7 @@ from agent_recall.device.skills import (
     record,
     targets,
 )
-from agent_recall.kernel.redaction import redact
+from agent_recall.kernel.secret_lines import without_secrets
 from agent_recall.kernel.skill_files import SkillFile
 from agent_recall.kernel.skill_folder import MAIN, text_of
 
@@ -76,7 +76,7 @@ def _size(value: object) -> int:
 
 def _cut(text: str, room: int) -> str:
     """Redacted first: half a secret would not be known for one."""
-    whole = text = redact(text.encode(errors="replace").decode())
+    whole = text = without_secrets(text.encode(errors="replace").decode())
     while text and _size(text) > room:
         text = text[: min(room, len(text) * 9 // 10)]
     return text if text == whole else f"{text}…"
@@ -154,7 +154,7 @@ def _compare(work: Work) -> Told:
 
 def _redacted(file: SkillFile, stored: list[SkillFile]) -> SkillFile:
     """Before comparing: a diff may hold a key's lines without those that show it to be one."""
-    if file in stored or (clean := redact(text := text_of(file.content))) == text:
+    if file in stored or (clean := without_secrets(text := text_of(file.content))) == text:
         return file
     return file._replace(content=clean.encode())
 

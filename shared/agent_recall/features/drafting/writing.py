@@ -13,7 +13,7 @@ from agent_recall.features.memories.models import Source
 from agent_recall.features.models.answers import list_in, text_in
 from agent_recall.kernel import skill_folder
 from agent_recall.kernel.errors import AppError
-from agent_recall.kernel.redaction import redact
+from agent_recall.kernel.secret_lines import without_secrets
 from agent_recall.kernel.transcripts import without_middle
 from agent_recall.ports.chat import ModelFailed
 
@@ -86,9 +86,9 @@ def _written(entry: Any, turns: Sequence[Turn], known: Mapping[str, str]) -> Wri
     body = skill_folder.body(body.encode(errors="replace").decode())
     places = (located(text_in({"": quote}, ""), turns) for quote in entry["evidence"][: 2 * _MOST_QUOTES])
     evidence = {quote: turn.source(quote) for turn, quote in filter(None, places)}
-    description = redact(text_in(entry, "description"))
+    description = without_secrets(text_in(entry, "description"))
     with suppress(AppError):
-        markdown = f"{_front(name, description, known.get(name))}\n\n{redact(body)}\n"
+        markdown = f"{_front(name, description, known.get(name))}\n\n{without_secrets(body)}\n"
         about = skill_folder.examine({skill_folder.MAIN: markdown.encode()}, name)
         if evidence and 0 < len(body) <= _LONGEST_BODY:
             return Written(name, about.description, markdown, list(evidence.values())[:_MOST_QUOTES])

@@ -13,9 +13,9 @@ from agent_recall.features.skills.models import AddedSkill, File, Folder, Words
 from agent_recall.features.skills.store import SkillStore, head_of
 from agent_recall.kernel import skill_folder
 from agent_recall.kernel.errors import AppError, Forbidden, Invalid
-from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.schema import Redacted, Schema, text
 from agent_recall.kernel.scope import Scope
+from agent_recall.kernel.secret_lines import without_secrets
 from agent_recall.ports.blobs import at_once
 from agent_recall.ports.chat import ModelFailed
 from agent_recall.ports.skill_directory import REF, Listing, SkillDirectory
@@ -128,7 +128,9 @@ class PublicSkills:
         contents = {file.path: file.content for file in folder.files}
         main = skill_folder.text_of(contents.get(skill_folder.MAIN, b"")[: skill_folder.LONGEST_MAIN])
         paths = sorted(path.encode(errors="replace").decode()[:250] for path in contents)
-        preview = PublicPreview(ref=ref, markdown=redact(main), files=paths[: skill_folder.MOST_FILES])
+        preview = PublicPreview(
+            ref=ref, markdown=without_secrets(main), files=paths[: skill_folder.MOST_FILES]
+        )
         try:
             preview.is_taken = self._is_taken(scope, folder)
         except AppError as error:
