@@ -65,3 +65,12 @@ def test_skills_and_rules_name_the_same_line(secret, end):
         skill_folder.examine({"SKILL.md": data}, None)
     with pytest.raises(Invalid, match="Line 6 "):
         rule_files.check_content(data)
+
+
+def test_a_binary_file_is_stopped_for_a_key_and_not_for_a_chance_address():
+    image = b"\x89PNG://\x07\x90:W\xbeZ@ \x97"
+    skill_folder.examine({"SKILL.md": FRONT.encode(), "a.png": image}, None)
+
+    for secret in (f"ghp_{NOISE}", "postgres://app:hunter22@db"):
+        with pytest.raises(Invalid, match=r"secret in a\.png"):
+            skill_folder.examine({"SKILL.md": FRONT.encode(), "a.png": image + secret.encode() + b"\0"}, None)

@@ -37,6 +37,7 @@ _GENERATED, _FEW_WORDS = (
     re.compile(r"(?i)(?:key|token)\W*$"),
     re.compile(r"[a-z]{2,10}(?:[ _-][a-z]{1,10}){0,2}"),
 )
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 _BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----")
 _ENCODED = re.compile(r"[A-Za-z0-9+/]{20}")
 _LONGEST_EXAMPLE, _BLOCK_HEADERS = 120, 200
@@ -48,6 +49,8 @@ def _is_example(found: re.Match[str]) -> bool:
     # A rule has either no groups, or a label and its value.
     label, value = found.groups() or ("", found[0])
     value = value.strip("\"'`").rstrip(")]}")
+    if label.startswith("://") and len(_BINARY.findall(found[0])) > 2:
+        return True  # A few megabytes of an image spell `://…:…@` by chance.
     if len(value) > _LONGEST_EXAMPLE:
         return False
     if any(shape.fullmatch(value) for shape in (_NO_VALUE, _ELIDED, _OF_AWS)):
