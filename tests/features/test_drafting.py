@@ -188,3 +188,13 @@ def test_a_session_of_any_size_is_cut_to_fit_and_keeps_both_ends():
 
         assert sum(len(turn.text) for turn in kept) <= limit
         assert (kept[0].name, kept[-1].name) == ("0", turns[-1].name)
+
+
+@local_only
+def test_a_draft_keeps_its_examples_and_loses_its_secrets(world, alice, drafting):
+    example = "Authorization: Bearer YOUR_API_TOKEN"
+    drafting.skills = [DRAFTED | {"body": f"{example}\nghp_{'a1B2' * 9}"}]
+    work(alice)
+    world.settle()
+
+    assert drafts(alice)[0]["markdown"].endswith(f"{example}\n[REDACTED]\n")

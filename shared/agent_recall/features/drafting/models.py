@@ -1,21 +1,24 @@
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from agent_recall.features.access.models import Author
 from agent_recall.features.memories.models import Source
 from agent_recall.features.memories.withheld import Withheld
 from agent_recall.features.skills.models import Skill
-from agent_recall.kernel.schema import Id, Name, Redacted, Schema, Stamp
+from agent_recall.kernel.schema import Id, Name, Schema, Stamp
+from agent_recall.kernel.secret_lines import without_secrets
 from agent_recall.kernel.sentences import sentences
 from agent_recall.kernel.skill_folder import LONGEST_DESCRIPTION, LONGEST_MAIN
+
+_WithoutSecrets = AfterValidator(without_secrets)
 
 
 class Draft(Schema):
     id: Id
     name: Name
-    description: Annotated[str, StringConstraints(max_length=LONGEST_DESCRIPTION), Redacted]
-    markdown: Annotated[str, StringConstraints(max_length=LONGEST_MAIN), Redacted]
+    description: Annotated[str, StringConstraints(max_length=LONGEST_DESCRIPTION), _WithoutSecrets]
+    markdown: Annotated[str, StringConstraints(max_length=LONGEST_MAIN), _WithoutSecrets]
     #: The session's own words that bear it out.
     evidence: Annotated[list[Source], Field(max_length=20)]
     session_id: Name
