@@ -157,7 +157,8 @@ class SkillService:
         return head, version
 
     def _find(self, reader: Reader, id_or_name: str) -> Head:
-        wanted = id_or_name.strip().lower()[:100]
+        # As its front matter spells it, too: `Release Notes` is stored as `release-notes`.
+        wanted = skill_folder.slug(typed := id_or_name.strip().lower()[:100]) or typed
         item = self._store.by_id(wanted)
         if item and may_read(reader, head := head_of(item)):
             return head
