@@ -147,3 +147,15 @@ def test_a_draft_is_extracted_reviewed_and_approved_with_an_edit(world, alice, d
     desk.skills("approve", name, "--file", "-", stdin=edited)
     assert ok(alice.get(f"/api/skills/{name}"))["markdown"] == edited
     desk.skills("reject", name, fails=True)
+
+
+@local_only
+def test_a_draft_whose_name_is_taken_says_how_to_go_on(world, alice, team, drafting, desk):
+    work(alice)
+    world.settle()
+    open_to(alice, add(alice, name := "rotate-certificate"))
+
+    assert "no earlier version" in desk.skills("diff", "Rotate Certificate").stdout
+    assert "add --base 1" in desk.skills("approve", name, fails=True).stderr
+    assert "its readers will get" in desk.skills("drafts", name).stdout
+    assert "version 2" in desk.skills("approve", name, "--base", "1").stdout

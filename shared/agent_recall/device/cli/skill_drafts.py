@@ -9,7 +9,7 @@ import typer
 from agent_recall.device.cli.output import local_time, note, report, say
 from agent_recall.device.cli.shared import AsJson, route, text_in
 from agent_recall.device.cli.skill_words import added
-from agent_recall.device.client import Client
+from agent_recall.device.client import ApiError, Client
 from agent_recall.device.home import DeviceError
 
 app = typer.Typer()
@@ -58,7 +58,20 @@ def drafts(
     ]
     if skill := reply["replaces"]:
         parts.append(f"Changes to version {skill['version']} of {skill['name']}:\n{reply['diff'] or 'None.'}")
+        parts += ["That skill is shared, so its readers will get this version."] * (
+            skill["visibility"] != "private"
+        )
     return report(reply, parts[1] if markdown else "\n\n".join(parts).rstrip(), as_json=as_json)
+
+
+def _way_on(shown: dict[str, Any], base: int | None) -> str:
+    """For a draft whose skill is not as the model saw it."""
+    draft, now = shown["draft"], shown["replaces"]["version"] if shown["replaces"] else 0
+    if now == (draft["base"] if base is None else base):
+        return ""
+    return (
+        f"Review it with `agent-recall skills drafts {draft['id']}`. To approve it as it is, add --base {now}"
+    )
 
 
 @app.command()
@@ -73,7 +86,13 @@ def approve(
 ) -> None:
     """Make a draft a private skill, or the next version of one."""
     client, text = Client(timeout=600), text_in(os.path.expanduser(file)) if file else None
-    reply = client.request("POST", f"{_address(client, which)}/approve", {"markdown": text, "base": base})
+    address = _address(client, which)
+    try:
+        reply = client.request("POST", f"{address}/approve", {"markdown": text, "base": base})
+    except ApiError as error:
+        if error.status != 409:
+            raise
+        raise DeviceError(f"{error}\n{_way_on(client.request('GET', address), base)}".strip()) from None
     report(reply, added(reply), as_json=as_json)
 
 
@@ -105,7 +124,7 @@ def extract(
     if reply["status"] == "failed":
         raise DeviceError(f"No skill was drafted. {reply['problem'] or ''}".strip())
     if not is_over:
-        later = "It waits on the server. Look later with: agent-recall skills drafts"
+        later = "The server keeps at it. Look later with: agent-recall skills drafts"
         if reply["problem"]:
-            raise DeviceError(f"{reply['problem']} {later}")
+            raise DeviceError(f"{reply['problem']}\n{later}")
         note(later)

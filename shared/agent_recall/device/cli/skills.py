@@ -150,7 +150,9 @@ def diff(
         reply: dict[str, Any] = {"before": stored.version, "after": str(top), "files": changes}
     else:
         reply = client.request("GET", route("skills", which, "compare"), before=before, after=after)
-    report(reply, "\n".join(map(_change, reply["files"])) or "There is no difference.", as_json=as_json)
+    is_alone = before is None and reply["before"] == reply["after"]
+    nothing = "There is no earlier version to compare with." if is_alone else "There is no difference."
+    report(reply, "\n".join(map(_change, reply["files"])) or nothing, as_json=as_json)
 
 
 def _change(file: dict[str, Any]) -> str:

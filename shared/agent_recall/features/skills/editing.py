@@ -95,7 +95,7 @@ class SkillEditor:
             if before and before.hash == whole:
                 return before, True
             if base not in (None, before.version if before else 0):
-                raise Conflict(_overtaken(about.name, before, base))
+                raise Conflict(_overtaken(about.name, before, base, whence))
             first = {"id": new_id(), "owner_id": scope.user_id, "source": whence.source, "created_at": now}
             latest = {
                 "version": before.version + 1 if before else 1,
@@ -116,9 +116,11 @@ class SkillEditor:
         return AddedSkill(skill=skill, unchanged=unchanged)
 
 
-def _overtaken(name: str, head: Head | None, base: int | None) -> str:
+def _overtaken(name: str, head: Head | None, base: int | None, whence: Provenance) -> str:
     if head is None:
         return f"{name} was removed meanwhile. Look at it again."
+    if base == 0 and whence.source in ("console", "session"):
+        return f"You have a skill named {name} already. Give this one another name, or change that one."
     if base == 0:
         return f"You have a skill named {name} already. To make this its next version, choose to replace it."
     return f"{name} has changed meanwhile, and is at version {head.version}. Look at it again."
