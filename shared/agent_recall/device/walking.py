@@ -1,18 +1,21 @@
 """The files of a user's folder, as far as .gitignore lets them through. No link is followed."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from agent_recall.device.home import DeviceError
 
 #: Nobody's own work, even where no .gitignore says so.
 _LEFT_OUT = {".git", ".hg", ".svn", "node_modules", "__pycache__", ".tox", ".mypy_cache", ".pytest_cache"}
 _LARGEST_IGNORE = 200_000
+#: Each pattern with whether it ignores or brings back. The first that matches decides.
+_Spec = list[tuple[re.Pattern[str], bool]]
 
 
 class Found(NamedTuple):
@@ -35,13 +38,14 @@ class Skipped(NamedTuple):
 
 
 class _Rules(NamedTuple):
-    spec: GitIgnoreSpec
+    spec: _Spec
     #: What makes a path from the top into one from the rules' own folder.
     cut: int
     prefix: str = ""
 
     def verdict(self, path: str) -> bool | None:
-        return self.spec.check_file(self.prefix + path[self.cut :]).include
+        own = self.prefix + path[self.cut :]
+        return next((ignores for pattern, ignores in self.spec if pattern.search(own)), None)
 
 
 _NO_LINK = getattr(os, "O_NOFOLLOW", 0)
@@ -121,12 +125,20 @@ def _rules_above(top: Path) -> list[_Rules]:
     return [one for one in rules if not (one.prefix and one.verdict(""))]
 
 
-def _spec(file: Path) -> GitIgnoreSpec | None:
+def _spec(file: Path) -> _Spec:
     if file.is_symlink() or not os.path.isfile(file) or file.stat().st_size > _LARGEST_IGNORE:
-        return None
-    patterns: list[Any] = []
+        return []
+    spec = []
     with suppress(OSError):
-        for line in file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
-            with suppress(ValueError):  # git passes over a line that it cannot read, too.
-                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-    return GitIgnoreSpec(patterns)
+        for line in reversed(file.read_text(encoding="utf-8-sig", errors="replace").splitlines()):
+            with suppress(ValueError, re.error):  # git passes over a line that it cannot read, too.
+                pattern, ignores = GitIgnoreSpecPattern.pattern_to_regex(line)
+                if pattern and ignores is not None:
+                    spec.append((re.compile(_of_the_entry_alone(line, pattern)), ignores))
+    return spec
+
+
+def _of_the_entry_alone(line: str, pattern: str) -> str:
+    """pathspec lets a folder's rule match all below it. In a walk, `!a` must not bring back `a/x.log`."""
+    inside = ".+" if line.rstrip().endswith("/**") and pattern.endswith("/") else ""
+    return pattern.replace("(?P<ps_d>/)", "/$") + inside

@@ -1,10 +1,14 @@
-"""What wikis and code graphs rest on."""
+"""What wikis, code graphs and a cold start rest on."""
 
 from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.access.rosters import Rosters
+from agent_recall.features.cold_start.service import ColdStart
+from agent_recall.features.distill.backfill import Backfilling
+from agent_recall.features.drafting.service import DraftService
 from agent_recall.features.faces.services import Services
 from agent_recall.features.forgetting.accounts import AccountEraser
 from agent_recall.features.forgetting.service import Forgetter
+from agent_recall.features.history.service import HistoryService
 from agent_recall.features.knowledge.builds import Builds
 from agent_recall.features.knowledge.service import KnowledgeService
 from agent_recall.features.knowledge.store import KnowledgeStore
@@ -26,6 +30,7 @@ def add_knowledge(services: Services) -> dict[str, Part]:
     )
     for service in (store, known, Builds(store, known, projects, services[AuditLog], ports.clock)):
         services.add(service)
+    services.add(ColdStart(services[Backfilling], services[HistoryService], services[DraftService]))
     services[AccountEraser].erasers.append(store.erase)
     services[Forgetter].project_erasers.append(store.erase)
     add_code_graphs(services)

@@ -1,1 +1,1 @@
-"""The console's page that has a device take in a whole repository."""
+"""A project's first day: its code, documents and past sessions are taken in at once."""

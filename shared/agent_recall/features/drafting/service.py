@@ -77,6 +77,9 @@ class DraftService:
         owner, draft = self._find(scope, draft_id)
         self._drafts.commit(owner, [], [draft])
 
+    def can_extract(self, scope: Scope) -> bool:
+        return self._settings.get(scope.user_id).use_model and self._models.is_configured(scope)
+
     def extract(self, scope: Scope, session: str) -> Extraction:
         """Of a session of any size. The model is asked in the background."""
         work = self._work(scope, session)
