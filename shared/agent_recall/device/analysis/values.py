@@ -1,0 +1,46 @@
+"""What an expression may stand for. An empty tuple of values means that nothing is known."""
+
+from typing import Any, Final, NamedTuple, TypeAlias
+
+#: `path` and `name` mean what the language's resolver wants.
+MODULE: Final = 0
+#: `extra` is the object that it was taken from, if any.
+FUNCTION: Final = 1
+CLASS: Final = 2
+#: `extra` has the values of each type argument. It is None for `self`, whose class may be any subclass.
+OBJECT: Final = 3
+#: An object seen from above its class.
+PARENT: Final = 4
+#: Something from outside the project, known by the last part of its name. `extra` is as for FUNCTION.
+OUTSIDE: Final = 5
+#: An instance of a type from outside. `extra` has the type arguments.
+OUTSIDE_OBJECT: Final = 6
+#: `extra` has its position, and the values of its bound.
+VARIABLE: Final = 7
+
+
+class Value(NamedTuple):
+    kind: int
+    path: str
+    name: str
+    extra: Any = ()
+
+
+Values: TypeAlias = tuple[Value, ...]
+
+ELSEWHERE: Final[Values] = (Value(OUTSIDE, "", ""),)
+MOST_VALUES: Final = 8
+
+
+def outside(name: str) -> Values:
+    return (Value(OUTSIDE, "", name),)
+
+
+def container(name: str, *arguments: Values) -> Values:
+    return (Value(OUTSIDE_OBJECT, "", name, arguments),)
+
+
+def merged(groups: list[Values]) -> Values:
+    if len(groups) == 1:
+        return groups[0]
+    return tuple(dict.fromkeys(value for group in groups for value in group))[:MOST_VALUES]
