@@ -1,6 +1,7 @@
 """The public Python API."""
 
 import builtins
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, cast
 from urllib.parse import quote, urlencode
@@ -53,6 +54,12 @@ class Client:
             token = own_token if self.url == own_url else ""
         self._transport = Transport(self.url, token, timeout)
         self._headers = headers
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Client":
+        """The same server and token, with these headers in place of its own."""
+        other = copy.copy(self)
+        other._headers = headers
+        return other
 
     def request(self, method: str, route: str, body: object = None, **query: object) -> Any:
         """Call any route, and return its JSON."""

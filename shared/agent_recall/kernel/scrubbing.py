@@ -18,7 +18,7 @@ _TEXTUAL = re.compile(r"text/|application/(?:.*\+)?(?:json|xml|x-sh|x-yaml|yaml|
 
 
 @cache
-def _sieve() -> Callable[[bytes], object]:
+def _sieve() -> Callable[..., Any]:
     """One pass that finds whatever any rule would and a little more, in text and in JSON of any depth."""
 
     def loosened(rule: str) -> str:
@@ -30,7 +30,7 @@ def _sieve() -> Callable[[bytes], object]:
     options = re2.Options()
     options.never_capture = True
     anything = "|".join([*(f"(?:{loosened(rule)})" for rule in patterns()), "(?i:<private)", OPENING])
-    search: Callable[[bytes], object] = re2.compile(anything.encode(), options).search
+    search: Callable[..., Any] = re2.compile(anything.encode(), options).search
     return search
 
 
@@ -46,6 +46,11 @@ scrub_name = lru_cache(maxsize=1000)(scrub)
 def needs_scrubbing(line: bytes) -> bool:
     """Of JSON in which no letter and no slash is written as an escape."""
     return bool(_sieve()(line))
+
+
+def first_suspect(data: bytes, start: int = 0) -> int | None:
+    """Where the next thing that may be a secret begins."""
+    return found.start() if (found := _sieve()(data, start)) else None
 
 
 def scrub_json(value: Any, name: str = "") -> Any:

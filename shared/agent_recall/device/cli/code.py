@@ -1,3 +1,139 @@
+"""Commands for code graphs."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from agent_recall.device.cli.knowledge import built, progress
+from agent_recall.device.cli.output import report
+from agent_recall.device.cli.shared import AsJson, here
+from agent_recall.device.client import Client
+from agent_recall.kernel import code_words
+
 code = typer.Typer(help="Index code, and ask what calls what.", no_args_is_help=True)
+
+_FORMS = "Such as send, Client.send, httpx.Client.send, pkg::send, client.py:send, or a file."
+Symbol = Annotated[str, typer.Argument(help=_FORMS)]
+Graph = Annotated[str | None, typer.Option(help="Its id or name. Default: this project's, or else all.")]
+Limit = Annotated[int | None, typer.Option(help="The most results, up to 1,000.")]
+
+
+def _ask(question: str, words: Callable[[code_words.Reply], str], as_json: bool, **fields: object) -> None:
+    client, place = here()
+    body = {name: value for name, value in fields.items() if value is not None}
+    reply = client.request("POST", f"/api/code/{question}", body | {"project": place.project})
+    report(reply, words(reply), as_json=as_json)
+
+
+@code.command()
+def index(
+    source: Annotated[str, typer.Argument(metavar="FOLDER", help="A folder, or a git URL.")] = ".",
+    name: Annotated[str | None, typer.Option(help="Default: the repository's, or the folder's.")] = None,
+    ref: Annotated[str | None, typer.Option(help="Of a git URL: a branch, tag or commit.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build its code graph, or bring that up to date. Returns when it is ready."""
+    from agent_recall.device.code import indexing
+
+    with progress() as tell:
+        outcome = indexing.index(Client(timeout=600), source, tell, name=name, ref=ref)
+    report(outcome, built(outcome), as_json=as_json)
+
+
+@code.command()
+def find(
+    query: Annotated[str, typer.Argument(help="A name, or words that it holds.")],
+    kind: Annotated[
+        str | None, typer.Option(help="function, method, class, interface, type or variable.")
+    ] = None,
+    graph: Graph = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find symbols."""
+    _ask("find", code_words.definitions, as_json, query=query, kind=kind, graph=graph, limit=limit)
+
+
+@code.command()
+def source(
+    symbol: Symbol,
+    from_line: Annotated[int | None, typer.Option(help="Where to go on in a long one.")] = None,
+    graph: Graph = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the source of a symbol or a file, as it was indexed."""
+    _ask("source", code_words.sources, as_json, symbol=symbol, fromLine=from_line, graph=graph)
+
+
+@code.command()
+def outline(path: str, graph: Graph = None, as_json: AsJson = False) -> None:
+    """List a file's symbols."""
+    _ask("outline", code_words.outline, as_json, path=path, graph=graph)
+
+
+@code.command()
+def files(
+    folder: Annotated[str | None, typer.Argument(help="Only those below it.")] = None,
+    pattern: Annotated[str | None, typer.Option(help="Such as '*.go'.")] = None,
+    graph: Graph = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the indexed files."""
+    _ask("files", code_words.files, as_json, path=folder, pattern=pattern, graph=graph, limit=limit)
+
+
+@code.command()
+def callers(symbol: Symbol, graph: Graph = None, limit: Limit = 1000, as_json: AsJson = False) -> None:
+    """List the calls of a symbol, or the imports of a file."""
+    _ask(
+        "callers",
+        partial(code_words.relations, title="Callers"),
+        as_json,
+        symbol=symbol,
+        graph=graph,
+        limit=limit,
+    )
+
+
+@code.command()
+def callees(symbol: Symbol, graph: Graph = None, limit: Limit = 1000, as_json: AsJson = False) -> None:
+    """List what a symbol calls."""
+    _ask(
+        "callees",
+        partial(code_words.relations, title="Callees"),
+        as_json,
+        symbol=symbol,
+        graph=graph,
+        limit=limit,
+    )
+
+
+@code.command()
+def impact(
+    symbol: Annotated[
+        str | None, typer.Argument(help=f"{_FORMS} Default: the changes not yet committed.")
+    ] = None,
+    diff: Annotated[str | None, typer.Option(metavar="FILE", help="A unified diff. - is stdin.")] = None,
+    depth: Annotated[int | None, typer.Option(help="How many calls away. Default: 10.")] = None,
+    graph: Graph = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a change affects, with its tests, memories and past sessions."""
+    if diff:
+        data = sys.stdin.buffer.read() if diff == "-" else Path(diff).read_bytes()
+        # PowerShell redirects to UTF-16.
+        diff = data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig", "replace")
+    elif symbol is None:
+        from agent_recall.device.code.changes import own_diff
+
+        diff = own_diff(os.getcwd())
+    _ask(
+        "impact", code_words.impact, as_json, symbol=symbol, diff=diff, depth=depth, graph=graph, limit=limit
+    )

@@ -39,7 +39,7 @@ class Commit(Schema):
     at: str
 
 
-def _names(path: str, text: str) -> bool:
+def names_file(path: str, text: str) -> bool:
     """`a.py` is named by `src/a.py`, and not by `data.py` or `a.pyc`."""
     return bool(re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-]|\.\w)", text, re.ASCII))
 
@@ -59,12 +59,12 @@ class CodeHistory:
         path = typed.replace("\\", "/").removeprefix(root.replace("\\", "/")).removeprefix("./") or typed
         closest = self._find(scope, project, path)
         found = (*self._find(scope, project, path, tags=[FILE_SUMMARY]), *closest)
-        named = _distinct(m for m in found if path in m.files or _names(path, m.content))
+        named = _distinct(m for m in found if path in m.files or names_file(path, m.content))
         calls = (m for m in self._find(scope, project, path, origin=["hook"]) if m.is_tool_output)
         touches = [
             Touch(tool=call.tool_name, session_id=call.session_id, at=call.created_at)
             for call in calls
-            if _names(path, call.content.partition("\n")[0])
+            if names_file(path, call.content.partition("\n")[0])
         ]
         return named or closest[:10], sorted(touches, key=lambda touch: touch.at, reverse=True)[:_MOST]
 

@@ -27,6 +27,9 @@ _MOST_PARTS = 1500
 _WORD = re.compile(r"[A-Za-z0-9_À-ɏЀ-ӿ]+\s*|.\s*", re.DOTALL)
 _OUTSIDE = re.compile(r"(?i)https?://|mailto:")
 _NO_LETTER, _UNDERSCORES = re.compile(r"[\W_]+"), re.compile("_+")
+_BEFORE_DEFINITION = re.compile(
+    r"(?<=\n\n)(?=[ \t]{0,4}(?:[@/]|(?:def|class|async|func|function|export|pub|fn|impl|public|private) ))"
+)
 _LINK = {"rel": "noopener noreferrer nofollow", "target": "_blank"}
 _FORMATTER = HtmlFormatter(nowrap=True)
 
@@ -43,6 +46,30 @@ def code(text: str, language: str = "") -> Markup:
     lexer = _lexer(language.lower()[:30]) if language and len(text) <= _LONGEST_CODE else None
     shown = Markup(highlight(text, lexer, _FORMATTER)) if lexer else text
     return Markup('<pre class="code" tabindex="0"><code>{}</code></pre>').format(shown)
+
+
+def numbered(text: str, language: str, first: int) -> Markup:
+    """Source code with the numbers of its lines. A long one is highlighted piece by piece."""
+    lexer, lines = _lexer(language), list[Markup]()
+    for piece in _pieces(text):
+        can_colour = lexer and len(piece) <= _LONGEST_CODE and "\r" not in piece
+        html = highlight(f"{piece}\n", lexer, _FORMATTER)[:-1] if lexer and can_colour else escape(piece)
+        lines += map(Markup, html.split("\n"))
+    row = Markup(
+        '<span class="row-of-code" id="L{0}"><span class="at" aria-hidden="true">{0}</span>{1}\n</span>'
+    )
+    rows = Markup().join(row.format(number, line) for number, line in enumerate(lines, first))
+    return Markup('<pre class="code numbered" tabindex="0"><code>{}</code></pre>').format(rows)
+
+
+def _pieces(text: str) -> list[str]:
+    """Cut before a definition, where no string or comment is likely to be open."""
+    pieces = [""]
+    for part in _BEFORE_DEFINITION.split(text):
+        if pieces[-1] and len(pieces[-1]) + len(part) > _LONGEST_CODE:
+            pieces[-1:] = [pieces[-1][:-1], ""]
+        pieces[-1] += part
+    return pieces
 
 
 def _code_block(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:

@@ -1,0 +1,1 @@
+"""Builds code graphs from folders and repositories."""
