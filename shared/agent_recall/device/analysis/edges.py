@@ -45,7 +45,7 @@ def _methods(resolver: Resolver, owner: Value, name: str | None) -> Iterator[Tar
 def _guessed(resolver: Resolver, receivers: Values, name: str) -> Iterator[Target]:
     if any(receiver.kind != v.VARIABLE for receiver in receivers):
         return
-    if name.removesuffix("()") in resolver.common_methods or name.startswith("__"):
+    if name.partition("(")[0] in resolver.common_methods or name.startswith("__"):
         return
     candidates = resolver.offers(f"{f.METHOD}{resolver.language}:{name}")
     if len(candidates) <= f.MOST_GUESSES:
@@ -63,7 +63,7 @@ def _overridden(resolver: Resolver, path: str, expression: Expr) -> Iterator[Tar
     """The expression is the method's name, taken from its class or from the one base that it implements."""
     _, owners, name = expression
     for owner in resolver.evaluate(owners, path):
-        for base in resolver.bases(owner) if owner.kind == v.CLASS else (owner,):
+        for base in resolver.supertypes(owner, name) if owner.kind == v.CLASS else (owner,):
             if base.kind == v.OBJECT:
                 yield from _methods(resolver, base, name)
 

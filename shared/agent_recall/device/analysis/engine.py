@@ -43,7 +43,7 @@ class Analysis:
         self._store.replace(path, None, has_graph=False)
 
     def graphs(self) -> Iterator[FileGraph]:
-        """Each graph that may have changed since this last ran to its end. Put and remove nothing meanwhile."""
+        """Each graph that may have changed since this last ran to its end. Change no file meanwhile."""
         self._store.drop_caches()
         for path in self._store.stale():
             with _without_collector():

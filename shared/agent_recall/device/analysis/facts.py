@@ -45,6 +45,9 @@ METHOD: Final = "?"
 #: A method name that more symbols have suggests none of them.
 MOST_GUESSES: Final = 3
 
+#: The key of what a CommonJS module exports as a whole.
+WHOLE: Final = "module.exports"
+
 PLAIN: Final = (INSTANCE, (FOREIGN, ""))
 
 
@@ -79,3 +82,7 @@ def generic(name: str, *arguments: Expr) -> Expr:
 
 def joined(owner: str, name: str) -> str:
     return f"{owner}.{name}" if owner else name
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())

@@ -1,9 +1,10 @@
-"""The walk that turns a syntax tree into facts. Each language adds a method `on_<node type>` for what it knows."""
+"""The walk that turns a syntax tree into facts."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 from operator import itemgetter
-from typing import Any, ClassVar, Final
+from typing import Any, ClassVar, Final, cast
 
 from tree_sitter import Language, Node, Parser
 
@@ -35,12 +36,14 @@ class Reader:
     wrappers: ClassVar[tuple[str, ...]] = ()
     #: Node types that are values of a built-in type.
     literals: ClassVar[tuple[str, ...]] = ()
+    #: Methods of containers that pass each element to a function.
+    each_methods: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, path: str, source: bytes, grammar: Language) -> None:
         self.path = path
         self.source = source
         self._grammar = grammar
-        self._visitors, self._values, self._types = _handlers(type(self), grammar)
+        self._visitors, self._values, self._types = _handlers(cast(Any, type(self)), grammar)
         self.module = self.scope = Scope(None, "module", "")
         self.until = END
         self.symbols: dict[str, list[Any]] = {}
@@ -51,10 +54,12 @@ class Reader:
         #: The scopes whose names other files can see.
         self.namespaces: list[Scope] = []
         self._uses: list[tuple[int, tuple[str, str, int, Expr]]] = []
-        self._work: list[tuple[Scope, int, list[Node]]] = []
+        self._work: deque[tuple[Scope, int, list[Node]]] = deque()
         self._references: list[tuple[int, Scope, str, int]] = []
         self._rebound: list[list[Binding]] = []
         self._results: dict[str, list[Expr]] = {}
+        self._first_arguments: dict[int, Expr] = {}
+        self._members: dict[str, Scope] = {}
         self._pending: dict[int, int] = {}
         self._depth = 0
         self._room = 0
@@ -83,7 +88,7 @@ class Reader:
         work, visitor_of = self._work, self._visitors.get
         self.visit(self.module, root)
         while work:
-            self.scope, self.until, nodes = work.pop()
+            self.scope, self.until, nodes = work.popleft()
             # The list grows as it is read: no recursion, however deep the source nests.
             for node in nodes:
                 visitor = visitor_of(node.kind_id)
@@ -102,6 +107,16 @@ class Reader:
             scope.this = scope
             self.namespaces.append(scope)
         return scope
+
+    def members_of(self, owner: str) -> Scope:
+        """Where the members of a symbol are collected, if they are written in several places."""
+        if owner not in self._members:
+            self._members[owner] = Scope(None, "class", owner)
+            self.namespaces.append(self._members[owner])
+        return self._members[owner]
+
+    def add_member(self, owner: str, name: str, value: Expr) -> None:
+        self.members_of(owner).fields.setdefault(name, []).append(value)
 
     def _block(self, node: Node) -> bool:
         self._work.append((self.open("block"), END, node.named_children))
@@ -135,6 +150,14 @@ class Reader:
     def bind(self, name: str, value: Expr, at: int = 0, scope: Scope | None = None) -> None:
         until = self.until if scope is None else END
         self.add_binding(scope or self.scope, name, Binding(at, until, self.slot(value)))
+
+    def hoist(self, name: str, value: Expr, scope: Scope | None = None) -> None:
+        """Bind a name throughout a scope, beside its other bindings there."""
+        self.add_binding(scope or self.scope, name, Binding(0, -1, self.slot(value)))
+
+    def bind_type_parameter(self, name: str, bound: Expr, position: int | None) -> None:
+        """A class's parameter has a position, by which an instance fills it in."""
+        self.hoist(name, bound if position is None else (f.TYPE_VARIABLE, bound, position))
 
     def add_binding(self, scope: Scope, name: str, binding: Binding) -> None:
         bindings = scope.names.setdefault(name, [])
@@ -179,6 +202,14 @@ class Reader:
         self.use("calls", callee, named_by)
         self.slots[self.result_of(node)] = (f.CALL, callee)
 
+    def pass_elements(self, receiver: Expr, method: str, arguments: Node | None) -> None:
+        if method in self.each_methods and (function := child(arguments, 0)):
+            self._first_arguments[function.id] = (f.ITEM, receiver)
+
+    def first_argument(self, function: Node) -> Expr:
+        """What an anonymous function is called with, if the call that takes it tells."""
+        return self._first_arguments.get(function.id)
+
     def define(
         self,
         name: str,
@@ -204,6 +235,11 @@ class Reader:
                 known[2], known[5] = line, signature
             known[3:5] = min(first, known[3]), max(last, known[4])
         return symbol
+
+    def extend_symbol(self, symbol: str, first: Node) -> None:
+        """Take in an attribute or a decorator that stands before the symbol's node."""
+        if fields := self.symbols.get(symbol):
+            fields[3] = min(fields[3], first.start_point[0] + 1)
 
     def _signature(self, node: Node, named_by: Node, body: Node | None) -> str:
         start = max(node.start_byte, named_by.start_byte - min(named_by.start_point[1], 100))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, ClassVar, Final
 
 from agent_recall.device.analysis import facts as f
@@ -16,7 +17,7 @@ _DEEPEST_TYPE: Final = 4
 
 
 class Resolver(ABC):
-    """Serves one file. It shares no result with another, so a graph never depends on the order of the files."""
+    """Serves one file and shares no result, so that a graph never depends on the order of the files."""
 
     language: ClassVar[str]
     constructor: ClassVar[str | None] = None
@@ -62,6 +63,10 @@ class Resolver(ABC):
     def bases(self, owner: Value) -> Values:
         return self.listed(owner.path, owner.name + f.BASES)
 
+    def supertypes(self, owner: Value, method: str) -> Values:
+        """The types in which a class's method may replace one."""
+        return self.bases(owner)
+
     def fact(self, path: str, key: str) -> Expr:
         """An entry of an interface as it is written, or () if there is none."""
         self.needs.add((path, key))
@@ -104,7 +109,10 @@ class Resolver(ABC):
         return tuple(value for item in self.fact(path, key)[1:] for value in self.evaluate(item, path))
 
     def from_stars(self, path: str, owner: str, name: str) -> Values | None:
-        for module in self.listed(path, joined(owner, f.STARS)):
+        key = joined(owner, f.STARS)
+        # One by one, since a star may name a module that an earlier one brings.
+        stars = (self.once(self._star, path, key, n) or () for n in range(1, len(self.fact(path, key))))
+        for module in chain.from_iterable(stars):
             if module.kind == v.MODULE:
                 found: Values | None = self.once(self.starred_member, module, name)
             else:
@@ -112,6 +120,9 @@ class Resolver(ABC):
             if found is not None:
                 return found
         return None
+
+    def _star(self, path: str, key: str, position: int) -> Values:
+        return self.evaluate(self.fact(path, key)[position], path)
 
     def starred_member(self, module: Value, name: str) -> Values | None:
         return self.module_member(module, name)
@@ -163,7 +174,7 @@ class Resolver(ABC):
 
     def instance(self, kind: Value, arguments: tuple[Values, ...]) -> Values:
         if kind.kind == v.CLASS:
-            return (Value(v.OBJECT, kind.path, kind.name, arguments),)
+            return (Value(v.OBJECT, kind.path, kind.name, arguments or kind.extra),)
         if kind.kind != v.OUTSIDE:
             # An alias or a type variable is bound to an instance already.
             return (kind,) if kind.kind in (v.OBJECT, v.OUTSIDE_OBJECT, v.VARIABLE) else ()
@@ -328,7 +339,3 @@ def _shallow(group: Values) -> Values:
 
 
 _BOUND: Final = (v.FUNCTION, v.OUTSIDE)
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())

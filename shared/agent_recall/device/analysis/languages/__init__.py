@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 
 _LANGUAGES: Final = {
     **dict.fromkeys(("py", "pyi", "pyw"), "python"),
+    **dict.fromkeys(("ts", "tsx", "mts", "cts"), "typescript"),
+    **dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript"),
+    "go": "go",
+    "java": "java",
+    "rs": "rust",
 }
 
 

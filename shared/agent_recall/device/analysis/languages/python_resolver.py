@@ -6,8 +6,9 @@ import sys
 
 from agent_recall.device.analysis import facts as f
 from agent_recall.device.analysis import values as v
+from agent_recall.device.analysis.facts import words
 from agent_recall.device.analysis.folders import folders_above, nearest
-from agent_recall.device.analysis.resolver import Resolver, words
+from agent_recall.device.analysis.resolver import Resolver
 from agent_recall.device.analysis.values import Value, Values, merged
 
 
@@ -17,8 +18,10 @@ class PythonResolver(Resolver):
     language = "python"
     constructor = "__init__"
     call_method = "__call__"
-    common_methods = frozenset(name for kind in (str, bytes, list, dict, set) for name in dir(kind)) | words("""read readline readlines write writelines close flush seek tell fileno isatty open match search
-        group groups sub put acquire release wait start run send debug info warning error exists""")
+    common_methods = frozenset(name for kind in (str, bytes, list, dict, set) for name in dir(kind)) | words(
+        "read readline readlines write writelines close flush seek tell fileno isatty open match search "
+        "group groups sub put acquire release wait start run send debug info warning error exists"
+    )
     transparent = words("ClassVar Final Annotated Required NotRequired Awaitable InitVar")
     element_methods = words("get pop popleft setdefault __enter__ __aenter__")
     sequence_methods = words("copy keys")
