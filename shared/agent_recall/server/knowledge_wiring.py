@@ -4,6 +4,7 @@ from agent_recall.features.access.audit import AuditLog
 from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.cold_start.service import ColdStart
 from agent_recall.features.distill.backfill import Backfilling
+from agent_recall.features.distill.service import DistillService
 from agent_recall.features.drafting.service import DraftService
 from agent_recall.features.faces.services import Services
 from agent_recall.features.forgetting.accounts import AccountEraser
@@ -30,7 +31,15 @@ def add_knowledge(services: Services) -> dict[str, Part]:
     )
     for service in (store, known, Builds(store, known, projects, services[AuditLog], ports.clock)):
         services.add(service)
-    services.add(ColdStart(services[Backfilling], services[HistoryService], services[DraftService]))
+    services.add(
+        ColdStart(
+            services[Backfilling],
+            services[DistillService],
+            services[HistoryService],
+            services[DraftService],
+            projects,
+        )
+    )
     services[AccountEraser].erasers.append(store.erase)
     services[Forgetter].project_erasers.append(store.erase)
     add_code_graphs(services)

@@ -63,7 +63,7 @@ def retry(as_json: AsJson = False) -> None:
     report(Client().request("POST", "/api/distill/retry"), "Started.", as_json=as_json)
 
 
-def _estimated(estimate: dict[str, Any]) -> str:
+def estimated(estimate: dict[str, Any]) -> str:
     size = f"{counted(estimate['sessions'], 'session')} with {counted(estimate['messages'], 'message')}"
     if not estimate["model"]:
         return f"{size}, by the rules alone, at no cost."
@@ -105,11 +105,11 @@ def history(
             as_json=as_json,
         )
     elif only_estimate:
-        report(estimate, _estimated(estimate), as_json=as_json)
-    elif agreed(f"{_estimated(estimate)} Distil them?", yes=yes):
+        report(estimate, estimated(estimate), as_json=as_json)
+    elif agreed(f"{estimated(estimate)} Distil them?", yes=yes):
         started = client.request("POST", "/api/distill/history", body)
         report(
-            started, f"Started: {_estimated(started)}\nFollow it with: agent-recall distill", as_json=as_json
+            started, f"Started: {estimated(started)}\nFollow it with: agent-recall distill", as_json=as_json
         )
 
 

@@ -1,7 +1,7 @@
 """Which sessions must not leave this device."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 
@@ -16,12 +16,18 @@ from agent_recall.kernel.transcripts import client_of
 
 
 class Admission:
-    def __init__(self, sources: frozenset[str] | None, permit: Callable[[str], None] | None) -> None:
+    def __init__(
+        self,
+        sources: frozenset[str] | None,
+        permit: Callable[[str], None] | None,
+        only: Mapping[str, str] | None,
+    ) -> None:
         self._sources = sources
         self._permit = permit
+        self._only = only
         self._excluded = choices.listed("excluded")
         self._has_rules = bool(
-            self._excluded or permit or workspace.has_pauses() or folders.read() != ("all", {})
+            self._excluded or permit or only or workspace.has_pauses() or folders.read() != ("all", {})
         )
         self._files: dict[tuple[str, str], list[File]] = {}
         self._parents: dict[tuple[str, str], str | None] = {}
@@ -38,7 +44,7 @@ class Admission:
         if facts.get("parentId") and (reason := self._of_parent(reading, str(facts["parentId"]))):
             return reason
         place = workspace_of(reading, facts)
-        if not _is_chosen(reading, place):
+        if not _is_chosen(reading, place) or (self._only and not _is_same_project(place or {}, self._only)):
             return "excluded"
         if place is None:
             return None
@@ -81,3 +87,9 @@ def _is_chosen(reading: Reading, place: dict[str, str] | None) -> bool:
     chosen, started = (place or {}).get("folder"), reading.facts.get("startedAt")
     since = to_stamp(datetime.fromisoformat(started)) if chosen and started else None
     return folders.admit(chosen, client_of(reading.facts["source"]), since)
+
+
+def _is_same_project(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
+    if "remote" in one and one["remote"] == other.get("remote"):
+        return True
+    return "path" in one and workspace.is_within(one["path"], other["path"])

@@ -57,6 +57,8 @@ class Options:
     replace: str | None = None
     #: Raises DeviceError for a folder whose sessions must not be read.
     permit: Callable[[str], None] | None = None
+    #: A workspace, if only the sessions in it and in its repository's other clones are wanted.
+    only: dict[str, str] | None = None
 
 
 @dataclass(slots=True)
@@ -90,7 +92,7 @@ class Importer:
         self._ledger = ledger
         self._courier = courier
         self._options = options
-        self._admission = Admission(options.sources, options.permit)
+        self._admission = Admission(options.sources, options.permit, options.only)
         self._stale: list[_Unit] = []
         self._advance: Callable[[int], None] = lambda _: None
         self.report = Report()

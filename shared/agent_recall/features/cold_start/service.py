@@ -6,9 +6,11 @@ from pydantic import Field
 
 from agent_recall.features.distill.backfill import Backfilling
 from agent_recall.features.distill.models import Backfill, Estimate
+from agent_recall.features.distill.service import DistillService
 from agent_recall.features.drafting.service import DraftService
 from agent_recall.features.history.models import ListRequest
 from agent_recall.features.history.service import HistoryService
+from agent_recall.features.projects.service import ProjectService
 from agent_recall.kernel.schema import Name, Schema
 from agent_recall.kernel.scope import Scope
 
@@ -24,25 +26,47 @@ class Lesson(Schema):
 
 
 class Plan(Estimate):
+    #: Its name, or its id where another has that name too.
+    project: str
+    #: How many have been distilled there so far.
+    memories: int
     #: The sessions that skills are drafted from.
     drafted_from: list[str]
 
 
 class ColdStart:
-    def __init__(self, backfilling: Backfilling, history: HistoryService, drafts: DraftService) -> None:
+    def __init__(
+        self,
+        backfilling: Backfilling,
+        distilling: DistillService,
+        history: HistoryService,
+        drafts: DraftService,
+        projects: ProjectService,
+    ) -> None:
         self._backfilling = backfilling
+        self._distilling = distilling
         self._history = history
         self._drafts = drafts
+        self._projects = projects
 
     def estimate(self, scope: Scope, lesson: Lesson) -> Plan:
         estimate = self._backfilling.estimate(scope, Backfill(**dict(lesson)))
-        return Plan(**dict(estimate), drafted_from=self._longest(scope, lesson))
+        return self._plan(scope, lesson, estimate, self._longest(scope, lesson))
 
     def start(self, scope: Scope, lesson: Lesson) -> Plan:
         estimate = self._backfilling.start(scope, Backfill(**dict(lesson)))
         for session in (sessions := self._longest(scope, lesson)):
             self._drafts.extract(scope, session)
-        return Plan(**dict(estimate), drafted_from=sessions)
+        return self._plan(scope, lesson, estimate, sessions)
+
+    def _plan(self, scope: Scope, lesson: Lesson, estimate: Estimate, sessions: list[str]) -> Plan:
+        project = self._projects.find(scope, lesson.project)
+        return Plan(
+            **dict(estimate),
+            project=self._projects.handle(scope, project) if project else lesson.project,
+            memories=self._distilling.counts(scope, project).distilled if project else 0,
+            drafted_from=sessions,
+        )
 
     def _longest(self, scope: Scope, lesson: Lesson) -> list[str]:
         """Of the latest thousand. One that has been read for this is not read again."""

@@ -40,7 +40,9 @@ class DistillService:
 
     def progress(self, scope: Scope) -> Progress:
         def count(prefix: str) -> int:
-            return sum(1 for _ in self._agenda.waiting(scope.user_id, prefix, _COUNTED))
+            """Watching a session for its end is no work that waits."""
+            items = self._agenda.waiting(scope.user_id, prefix, _COUNTED)
+            return sum(not (item.data["kind"] == "finished" and item.data.get("due")) for item in items)
 
         by_lane = {lane: count(lane) for lane in LANES}
         return Progress(
