@@ -55,7 +55,7 @@ def _guessed(resolver: Resolver, receivers: Values, name: str) -> Iterator[Targe
 
 def _inherited(resolver: Resolver, path: str, expression: Expr) -> Iterator[Target]:
     for base in resolver.evaluate(expression, path):
-        if base.kind == v.OBJECT:
+        if base.kind == v.OBJECT and not base.name.startswith(f.UNNAMED):
             yield base.path, base.name, False
 
 

@@ -28,6 +28,7 @@ INDEX: Final = 13  # what is subscripted
 CLASS_OF: Final = 14  # instance
 EITHER: Final = 15  # alternatives, which all count
 FIRST: Final = 16  # alternatives, of which the first known one counts
+EXCEPT: Final = 17  # value, instances of the classes that it is known not to be
 
 #: Endings of a symbol's keys in `Facts.interface`.
 RETURNS: Final = "->"
@@ -36,6 +37,8 @@ BASES: Final = "<:"
 DECLARED: Final = "="
 #: The key, after its module's prefix, of the modules whose names are all imported.
 STARS: Final = "*"
+#: Begins the name of a type that is no symbol.
+UNNAMED: Final = "{"
 #: The key that every file has.
 EXISTS: Final = ""
 

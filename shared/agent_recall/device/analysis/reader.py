@@ -13,6 +13,7 @@ from agent_recall.device.analysis.facts import Body, Expr, Facts, either, joined
 from agent_recall.device.analysis.scopes import DEEPEST, END, Binding, Scope, ScopeKind, visible
 from agent_recall.kernel.code_graph import SymbolKind
 
+_LONGEST_TEXT: Final = 500
 _LONGEST_SIGNATURE: Final = 300
 _DEEPEST_EXPRESSION: Final = 24
 _LARGEST_EXPORT: Final = 60
@@ -65,7 +66,9 @@ class Reader:
         self._room = 0
 
     def read(self) -> Facts:
-        root = Parser(self._grammar).parse(self.source).root_node
+        end = self.parsable_length()
+        root = Parser(self._grammar).parse(self.source[:end]).root_node
+        cut_line = self.source.count(b"\n", 0, end) + 1 if end < len(self.source) else None
         self.begin()
         self._walk(root)
         for bindings in self._rebound:
@@ -75,8 +78,11 @@ class Reader:
             self.slots[slot] = self.look_up(scope, name, at)
         self._uses.sort(key=itemgetter(0))
         symbols = sorted(map(tuple, self.symbols.values()), key=itemgetter(2, 0))
-        body = Body(symbols, self.slots, [use for _, use in self._uses], _error_line(root))
+        body = Body(symbols, self.slots, [use for _, use in self._uses], _error_line(root) or cut_line)
         return Facts(self._interface(), self.offers, body)
+
+    def parsable_length(self) -> int:
+        return len(self.source)
 
     def begin(self) -> None:
         self.namespaces.append(self.module)
@@ -123,7 +129,12 @@ class Reader:
         return True
 
     def text(self, node: Node | None) -> str:
-        return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""
+        if node is None:
+            return ""
+        start, end = node.byte_range
+        if end - start > _LONGEST_TEXT:
+            end = start + _LONGEST_TEXT
+        return self.source[start:end].decode("utf-8", "replace")
 
     def field_text(self, node: Node, field: str) -> str:
         return self.text(node.child_by_field_name(field))

@@ -13,7 +13,6 @@ from agent_recall.device.analysis.values import Value, Values, merged
 
 _DEEPEST: Final = 70
 _MOST_ANCESTORS: Final = 64
-_DEEPEST_TYPE: Final = 4
 
 
 class Resolver(ABC):
@@ -161,12 +160,18 @@ class Resolver(ABC):
     def _compound(self, expression: Expr, path: str) -> Values:
         operator = expression[0]
         if operator == f.INSTANCE:
-            arguments = tuple([_shallow(self.evaluate(inner, path)) for inner in expression[2:]])
+            arguments = tuple([v.shallow(self.evaluate(inner, path)) for inner in expression[2:]])
             return merged([self.instance(kind, arguments) for kind in self.evaluate(expression[1], path)])
         if operator == f.EITHER:
             return merged([self.evaluate(inner, path) for inner in expression[1:]])
+        if operator == f.EXCEPT:
+            excluded = {value[:3] for value in self.evaluate(expression[2], path)}
+            return tuple(value for value in self.evaluate(expression[1], path) if value[:3] not in excluded)
         if operator == f.TYPE_VARIABLE:
-            return (Value(v.VARIABLE, "", "", (expression[2], self.evaluate(expression[1], path))),)
+            bounds = [one for one in self.evaluate(expression[1], path) if one.kind != v.VARIABLE]
+            return (
+                Value(v.VARIABLE, "", "", (expression[2], tuple(one._replace(extra=()) for one in bounds))),
+            )
         for inner in expression[1:]:
             if found := self.evaluate(inner, path):
                 return found
@@ -180,7 +185,7 @@ class Resolver(ABC):
             return (kind,) if kind.kind in (v.OBJECT, v.OUTSIDE_OBJECT, v.VARIABLE) else ()
         if kind.name in self.transparent:
             return arguments[0] if arguments else ()
-        return () if kind.name in self.untyped else v.container(kind.name, *arguments)
+        return () if kind.name in self.untyped else (Value(v.OUTSIDE_OBJECT, "", kind.name, arguments),)
 
     def attribute(self, owner: Value, name: str) -> Values:
         kind = owner.kind
@@ -320,22 +325,5 @@ def _filled(value: Value, arguments: tuple[Values, ...]) -> Values:
         return (position < len(arguments) and arguments[position]) or (value,)
     if value.kind not in (v.OBJECT, v.OUTSIDE_OBJECT) or not value.extra:
         return (value,)
-    inner = [_shallow(merged([_filled(one, arguments) for one in group])) for group in value.extra]
+    inner = [v.shallow(merged([_filled(one, arguments) for one in group])) for group in value.extra]
     return (value._replace(extra=tuple(inner)),)
-
-
-def _shallow(group: Values) -> Values:
-    """Types built from themselves would grow without end, so a large one counts as unknown."""
-    level, size = group, 0
-    for _ in range(_DEEPEST_TYPE):
-        nested = [value for value in level if value.extra and value.kind in (v.OBJECT, v.OUTSIDE_OBJECT)]
-        level = tuple([one for value in nested for inner in value.extra for one in inner])
-        size += len(level)
-        if not level:
-            return tuple([value._replace(extra=()) if value.kind in _BOUND else value for value in group])
-        if size > v.MOST_VALUES * 4:
-            break
-    return ()
-
-
-_BOUND: Final = (v.FUNCTION, v.OUTSIDE)

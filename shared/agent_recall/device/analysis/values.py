@@ -30,6 +30,7 @@ Values: TypeAlias = tuple[Value, ...]
 
 ELSEWHERE: Final[Values] = (Value(OUTSIDE, "", ""),)
 MOST_VALUES: Final = 8
+_DEEPEST_TYPE: Final = 4
 
 
 def outside(name: str) -> Values:
@@ -37,10 +38,25 @@ def outside(name: str) -> Values:
 
 
 def container(name: str, *arguments: Values) -> Values:
-    return (Value(OUTSIDE_OBJECT, "", name, arguments),)
+    return (Value(OUTSIDE_OBJECT, "", name, tuple(map(shallow, arguments))),)
 
 
 def merged(groups: list[Values]) -> Values:
     if len(groups) == 1:
         return groups[0]
     return tuple(dict.fromkeys(value for group in groups for value in group))[:MOST_VALUES]
+
+
+def shallow(group: Values) -> Values:
+    """A type argument. Types built from themselves would grow without end, so a large one is unknown."""
+    level = group = tuple(
+        [one._replace(extra=()) if one.kind in (FUNCTION, OUTSIDE) else one for one in group]
+    )
+    for _ in range(_DEEPEST_TYPE):
+        nested = [one for one in level if one.extra and one.kind != VARIABLE]
+        level = tuple([one for value in nested for inner in value.extra for one in inner])
+        if not level:
+            return group
+        if len(level) > MOST_VALUES * 4:
+            break
+    return ()

@@ -103,5 +103,13 @@ class JavascriptExpressions(Reader):
     def type_function_type(self, node: Node) -> Expr:
         return generic("Callable", self.type(node.child_by_field_name("return_type")))
 
+    def type_object_type(self, node: Node) -> Expr:
+        owner = f"{f.UNNAMED}{len(self.namespaces)}"
+        members = self.members_of(owner).fields
+        for member in children(node):
+            if member.type == "property_signature":
+                members[self.field_text(member, "name")] = [self.type(member.child_by_field_name("type"))]
+        return (f.INSTANCE, (f.CLASS_DEF, owner))
+
     def type_type_query(self, node: Node) -> Expr:
         return self.value(child(node, 0))

@@ -13,6 +13,7 @@ from agent_recall.device.analysis.reader import child, child_of_type, children
 from agent_recall.device.analysis.scopes import Scope
 from agent_recall.kernel.code_graph import SymbolKind
 
+_DEEPEST_NAME: Final = 12
 _FUNCTIONS: Final = words("arrow_function function_expression generator_function")
 _METHODS: Final = words("method_definition method_signature abstract_method_signature")
 _FIELDS: Final = words("public_field_definition field_definition property_signature")
@@ -29,6 +30,7 @@ _ASSIGNED: Final = re.compile(r"(?:(module\.exports|[\w$]+)(\.prototype)?\.)?([\
 class JavascriptReader(JavascriptModules):
     def begin(self) -> None:
         self._is_test_file = _TEST_FILE.search(self.path) is not None
+        self._nesting = 0
         self._titles: Counter[str] = Counter()
         self._assignments: list[tuple[Scope, str, Expr]] = []
         self._typed: set[tuple[Scope, str]] = set()
@@ -197,8 +199,15 @@ class JavascriptReader(JavascriptModules):
         self, node: Node | None, name: str, whole: Node, named_by: Node, owner: str | None = None
     ) -> Expr:
         """Visit a value that is given a name. A function or a class becomes a symbol by that name."""
-        if node is None:
+        if node is None or self._nesting > _DEEPEST_NAME:
+            self.visit(self.scope, node)
             return None
+        self._nesting += 1
+        value = self._name(node, name, whole, named_by, owner)
+        self._nesting -= 1
+        return value
+
+    def _name(self, node: Node, name: str, whole: Node, named_by: Node, owner: str | None) -> Expr:
         inner = _unwrapped(node)
         for _ in range(3):
             if inner.type == "call_expression" and _WRAPPER.match(self._start_of(inner)):
@@ -218,14 +227,13 @@ class JavascriptReader(JavascriptModules):
             )
         if inner.type == "class":
             return self._class(inner, name, whole, named_by, owner)
-        if inner.type == "object" and self._depth < 8:
+        if inner.type == "object":
             return self._object(inner, joined(self.scope.owner if owner is None else owner, name))
         self.visit(self.scope, node)
         return self.value(node)
 
     def _object(self, node: Node, owner: str) -> Expr:
         """An object literal, as the one instance of a class. With no owner, it is what the module exports."""
-        self._depth += 1
         for member in children(node):
             key = member.child_by_field_name("key") or member.child_by_field_name("name") or member
             if member.type == "spread_element" or key.type == "computed_property_name":
@@ -237,7 +245,6 @@ class JavascriptReader(JavascriptModules):
             value = self._named_value(source, self.quoted(key), member, key, owner)
             if value not in (None, f.PLAIN):
                 self.add_member(owner, self.quoted(key), (f.CALL, value) if _is_getter(member) else value)
-        self._depth -= 1
         return (f.INSTANCE, (f.CLASS_DEF, owner)) if owner else None
 
     def on_assignment_expression(self, node: Node) -> bool:

@@ -14,6 +14,10 @@ from agent_recall.device.analysis.scopes import END, Binding, Scope
 _PROPERTIES: Final = ("property", "cached_property", "abstractproperty")
 _TEST_FILE: Final = re.compile(r"(^|/)(tests?/|testing/|test[^/]*$|[^/]*_tests?\.py$)")
 _QUOTED_TOKEN: Final = re.compile(r"[\w.]+|[\[\],|]")
+_MOST_INDENTS: Final = 300
+_INDENT: Final = re.compile(rb"\n(?:[ \t\f\r]++|\\\r?\n)++")
+_TYPE_TESTS: Final = (b"isinstance(", b"not isinstance(")
+_EXITS: Final = ("return_statement", "raise_statement", "continue_statement", "break_statement")
 _SEQUENCES: Final = ("pattern_list", "tuple_pattern", "list_pattern", "tuple", "list")
 #: Built-in functions that give the elements of their argument again, and those that give one of them.
 _COLLECTORS: Final = frozenset(["list", "tuple", "set", "frozenset", "sorted", "reversed", "iter"])
@@ -26,6 +30,16 @@ class PythonReader(Reader):
     opaque = ("identifier", "comment", "integer", "string_start", "string_content", "string_end", "type")
     wrappers = ("parenthesized_expression", "await", "type", "named_expression", "assignment")
     literals = ("string", "concatenated_string", "integer", "float", "true", "false", "comparison_operator")
+
+    def parsable_length(self) -> int:
+        """From about 380 levels of indentation, the grammar's scanner overruns a buffer and crashes."""
+        if any(sign in self.source for sign in (b" " * _MOST_INDENTS, b"\t", b"\\\n", b"\\\r")):
+            seen = set()
+            for indent in _INDENT.finditer(self.source):
+                seen.add(indent[0])
+                if len(seen) > _MOST_INDENTS:
+                    return indent.start()
+        return len(self.source)
 
     def begin(self) -> None:
         super().begin()
@@ -281,28 +295,31 @@ class PythonReader(Reader):
             self._assign(child(pattern, 0), None, node.end_byte)
 
     def on_if_statement(self, node: Node) -> None:
-        if body := node.child_by_field_name("consequence"):
-            self._narrow(node.child_by_field_name("condition"), body.end_byte)
-
-    on_elif_clause = on_if_statement
+        for clause in node, *node.children_by_field_name("alternative"):
+            test, body = clause.child_by_field_name("condition"), clause.child_by_field_name("consequence")
+            if test and body and self.source.startswith(_TYPE_TESTS, test.start_byte):
+                self._narrow(test, True, test.end_byte, body.end_byte)
+                last = child(body, -1)
+                leaves = clause is node and last is not None and last.type in _EXITS
+                self._narrow(test, False, body.end_byte, self.until if leaves else node.end_byte)
 
     def on_assert_statement(self, node: Node) -> None:
-        self._narrow(child(node, 0), self.until)
+        if (test := child(node, 0)) and self.source.startswith(_TYPE_TESTS, test.start_byte):
+            self._narrow(test, True, node.end_byte, self.until)
 
-    def _narrow(self, test: Node | None, until: int) -> None:
-        if test is None or not self.source.startswith(b"isinstance(", test.start_byte):
-            return
-        while test and test.type == "boolean_operator" and self.field_text(test, "operator") == "and":
-            test = child(test, 0)
-        arguments = children(test.child_by_field_name("arguments")) if test else []
-        if (
-            test
-            and len(arguments) == 2
-            and arguments[0].type == "identifier"
-            and self.scope.kind == "function"
-        ):
-            binding = Binding(test.end_byte, until, self.slot(self.type(arguments[1])), narrows=True)
-            self.add_binding(self.scope, self.text(arguments[0]), binding)
+    def _narrow(self, test: Node, holds: bool, start: int, until: int) -> None:
+        """Tell a variable's type over a stretch where an `isinstance` test is known to hold, or to fail."""
+        while test.type in ("boolean_operator", "not_operator") and (inner := child(test, 0)):
+            if test.type == "not_operator":
+                holds = not holds
+            elif holds != (self.field_text(test, "operator") == "and"):
+                return
+            test = inner
+        arguments = children(test.child_by_field_name("arguments"))
+        if len(arguments) == 2 and arguments[0].type == "identifier" and self.scope.kind == "function":
+            value = (f.FIRST, self.type(arguments[1]), (f.INSTANCE, self.value(arguments[1])))
+            slot = self.slot(value if holds else (f.EXCEPT, self.value(arguments[0]), value))
+            self.add_binding(self.scope, self.text(arguments[0]), Binding(start, until, slot, narrows=True))
 
     def on_call(self, node: Node) -> None:
         function = node.child_by_field_name("function")
