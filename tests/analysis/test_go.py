@@ -47,6 +47,7 @@ def test_a_name_in_two_packages_is_told_apart(code, targets):
         "func run(x chan disk.Store) { s := <-x; go func() { s.Save() }() }",
         "type A struct { s *disk.Store }\nfunc run(a A) { a.s.Save() }",
         "type A struct { *disk.Store }\nfunc run(a A) { a.Save(); a.Store.Save() }",
+        "func run() { for _, c := range []struct{ s disk.Store }{} { c.s.Save() } }",
         "type All []disk.Store\nfunc run(a All) { a[0].Save() }",
         "type Box[T any] struct { item T }\nfunc run(b Box[disk.Store]) { b.item.Save() }",
     ],

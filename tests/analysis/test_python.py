@@ -72,6 +72,7 @@ def test_a_shadowed_or_outside_name_leads_nowhere(code):
         "def run(x: Disk):\n with x as y: y.save()",
         "def run(x: Disk | Store):\n if isinstance(x, Disk): x.save()",
         "def run(x: Disk | Store):\n if isinstance(x, Store): return\n x.save()",
+        "class Box(Generic[T]):\n top: T\ndef run(b: Box[Disk]): b.top.save()",
         "def run(x: Store, y: Disk):\n x = y\n x.save()",
         "class A:\n def __init__(self, x: Disk): self.x = x\ndef run(a: A): a.x.save()",
         "class A:\n @property\n def x(self) -> Disk: ...\ndef run(a: A): a.x.save()",
@@ -134,6 +135,15 @@ def test_a_star_brings_only_what_a_module_lists():
     files = {"a.py": "__all__ = ['f']\ndef f(): ...\ndef g(): ...", "b.py": "from a import *\nf()\ng()"}
 
     assert Project(files).targets("b.py") == {"a.py:f"}
+
+
+def test_a_test_calls_its_fixtures():
+    fixture = "from app import {0}\n@pytest.fixture(scope='module')\ndef store():\n yield {0}()"
+    files = {"conftest.py": fixture.format("Store"), "tests/conftest.py": fixture.format("Disk")}
+
+    project = Project(LIBRARY | files | {"tests/test_a.py": "def test_a(store): store.save()"})
+
+    assert project.targets("tests/test_a.py:test_a") == {"tests/conftest.py:store", "app/disk.py:Store.save"}
 
 
 def test_symbols_and_edges_have_their_lines():

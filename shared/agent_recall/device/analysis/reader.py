@@ -98,7 +98,7 @@ class Reader:
             # The list grows as it is read: no recursion, however deep the source nests.
             for node in nodes:
                 visitor = visitor_of(node.kind_id)
-                if visitor is None or not visitor(self, node):
+                if visitor is None or (visitor is not _skip and not visitor(self, node)):
                     nodes += node.named_children
 
     def visit(self, scope: Scope, *nodes: Node | None, until: int = END) -> None:
@@ -151,7 +151,8 @@ class Reader:
         return slot
 
     def reference(self, name: str, at: int, scope: Scope | None = None) -> int:
-        slot = self.slot(None)
+        slot = len(self.slots)
+        self.slots.append(None)
         self._references.append((slot, scope or self.scope, name, at))
         return slot
 
@@ -232,7 +233,7 @@ class Reader:
     ) -> str:
         """Add a symbol that spans a node, and return its full name."""
         symbol = joined(self.scope.owner if owner is None else owner, name)
-        if self.scope.depth >= DEEPEST:
+        if self.scope.depth >= DEEPEST or not name:
             return self.scope.owner
         row, column = node.end_point
         first, last = node.start_point[0] + 1, max(row + (column > 0), named_by.start_point[0] + 1)
@@ -265,7 +266,9 @@ class Reader:
             self.symbols[symbol][6] = True
 
     def offer_method(self, name: str, symbol: str) -> None:
-        self.offers.add((f"{f.METHOD}{self.language}:{name}", symbol))
+        # These files mostly repeat what another one defines.
+        if not self.path.endswith((".d.ts", ".d.mts", ".d.cts", ".pyi")):
+            self.offers.add((f"{f.METHOD}{self.language}:{name}", symbol))
 
     def returns(self, symbol: str, declared: Expr, scope: Scope | None = None) -> None:
         """Note a function's result. What it returns inside `scope`, if one is given, is added."""
@@ -335,6 +338,10 @@ def child_of_type(node: Node | None, *types: str) -> Node | None:
     return next((inner for inner in node.children if inner.type in types), None) if node else None
 
 
+def _skip(reader: Reader, node: Node) -> bool:
+    return True
+
+
 @cache
 def _handlers(reader: Any, grammar: Language) -> tuple[Handlers, Handlers, Handlers]:
     visitors: Handlers = {}
@@ -345,7 +352,7 @@ def _handlers(reader: Any, grammar: Language) -> tuple[Handlers, Handlers, Handl
         if not grammar.node_kind_is_named(kind):
             continue
         if name in reader.opaque:
-            visitors[kind] = lambda self, node: True
+            visitors[kind] = _skip
         if name in reader.blocks:
             visitors[kind] = reader._block
         if name in reader.literals:

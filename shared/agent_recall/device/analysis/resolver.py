@@ -16,7 +16,7 @@ _MOST_ANCESTORS: Final = 64
 
 
 class Resolver(ABC):
-    """Serves one file and shares no result, so that a graph never depends on the order of the files."""
+    """Serves one file, so that where a cycle is cut never depends on the order of the files."""
 
     language: ClassVar[str]
     constructor: ClassVar[str | None] = None
@@ -91,6 +91,17 @@ class Resolver(ABC):
             self._depth -= 1
         return memo[key]
 
+    def shared(self, compute: Callable[..., Any], *arguments: Any) -> Any:
+        """Like `once`, for all files. It is only for a search that evaluates nothing, and so has no cycle."""
+        key = (self.language, compute.__name__, *arguments)
+        known = self._store.shared.get(key)
+        if known is None:
+            outer, self.needs = self.needs, set()
+            known = self._store.shared[key] = compute(*arguments), self.needs
+            self.needs = outer
+        self.needs |= known[1]
+        return known[0]
+
     def entry(self, path: str, key: str) -> Values | None:
         if self.fact(path, key) == ():
             return None
@@ -109,8 +120,10 @@ class Resolver(ABC):
 
     def from_stars(self, path: str, owner: str, name: str) -> Values | None:
         key = joined(owner, f.STARS)
+        if not (written := self.fact(path, key)):
+            return None
         # One by one, since a star may name a module that an earlier one brings.
-        stars = (self.once(self._star, path, key, n) or () for n in range(1, len(self.fact(path, key))))
+        stars = (self.once(self._star, path, key, n) or () for n in range(1, len(written)))
         for module in chain.from_iterable(stars):
             if module.kind == v.MODULE:
                 found: Values | None = self.once(self.starred_member, module, name)

@@ -5,7 +5,7 @@ import sqlite3
 import zlib
 from array import array
 from collections.abc import Iterable
-from typing import Final
+from typing import Any, Final
 
 from agent_recall.device.analysis.facts import FOLDER, METHOD, MOST_GUESSES, Body, Expr, Facts
 
@@ -30,6 +30,8 @@ class Store:
         self._db = db
         self._interfaces: dict[str, dict[str, Expr]] = {}
         self._offers: dict[str, list[tuple[str, str]]] = {}
+        #: Results that all files may use, each with what it was made from.
+        self.shared: dict[tuple[Any, ...], tuple[Any, set[Need]]] = {}
         for table in _TABLES:
             db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
         if [name for (name,) in db.execute("SELECT name FROM analysis_root")] not in ([root_name], []):
@@ -93,6 +95,7 @@ class Store:
     def drop_caches(self) -> None:
         self._interfaces.clear()
         self._offers.clear()
+        self.shared.clear()
 
     def body(self, path: str) -> Body:
         (body,) = self._db.execute("SELECT body FROM analysis_files WHERE path = ?", (path,)).fetchone()

@@ -304,5 +304,13 @@ class GoReader(Reader):
 
     type_array_type = type_implicit_length_array_type = type_channel_type = type_slice_type
 
+    def type_struct_type(self, node: Node) -> Expr:
+        owner = f"{f.UNNAMED}{len(self.namespaces)}"
+        members = self.members_of(owner).fields
+        for field in children(child(node, 0)):
+            value = self.type(field.child_by_field_name("type"))
+            members |= {self.text(name): [value] for name in field.children_by_field_name("name")}
+        return (f.INSTANCE, (f.CLASS_DEF, owner))
+
     def type_map_type(self, node: Node) -> Expr:
         return generic("map", self.type(child(node, 0)), self.type(child(node, -1)))

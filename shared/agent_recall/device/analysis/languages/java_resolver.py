@@ -21,7 +21,7 @@ class JavaResolver(Resolver):
         "accept add addAll append apply build call clear clone close collect compareTo contains containsKey "
         "equals filter flush forEach get getClass getKey getMessage getName getValue hasNext hashCode "
         "isEmpty isPresent iterator length map name next put read remove run set size stream test "
-        "toString write"
+        "getSimpleName toString write"
     )
     element_methods = words(
         "get getOrDefault getFirst getLast next poll peek pop remove orElse orElseGet orElseThrow"

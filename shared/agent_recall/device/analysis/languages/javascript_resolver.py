@@ -25,7 +25,8 @@ class JavascriptResolver(Resolver):
         "from get has hasOwnProperty includes indexOf info join keys lastIndexOf log map match next off on "
         "once parse pipe pop push read reduce reject removeEventListener repeat replace replaceAll resolve "
         "reverse search send set shift slice some sort splice split startsWith stringify substring test "
-        "then toJSON toLowerCase toString toUpperCase trim unshift valueOf values warn write constructor"
+        "then toJSON toLowerCase toString toUpperCase trim unshift valueOf values warn write "
+        "constructor addListener removeListener"
     )
     transparent = words("Promise PromiseLike Awaited Readonly Partial Required NonNullable Pick Omit")
     element_methods = words("get pop shift find findLast at")
@@ -36,7 +37,11 @@ class JavascriptResolver(Resolver):
 
     def find_module(self, path: str, written: str) -> Values:
         is_script = not path.endswith(("ts", ".tsx"))
-        for stem in self._stems(path, written):
+        found: Values = self.shared(self._find_from, path[: path.rfind("/") + 1], written, is_script)
+        return found
+
+    def _find_from(self, start: str, written: str, is_script: bool) -> Values:
+        for stem in self._stems(start, written):
             if found := self._file(stem, is_script):
                 return (Value(v.MODULE, found, ""),)
         return v.ELSEWHERE

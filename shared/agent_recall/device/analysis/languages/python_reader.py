@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from agent_recall.device.analysis import facts as f
 from agent_recall.device.analysis.facts import Expr, either, generic
+from agent_recall.device.analysis.languages.python_resolver import FIXTURE
 from agent_recall.device.analysis.reader import Reader, child, children
 from agent_recall.device.analysis.scopes import END, Binding, Scope
 
@@ -16,6 +17,7 @@ _TEST_FILE: Final = re.compile(r"(^|/)(tests?/|testing/|test[^/]*$|[^/]*_tests?\
 _QUOTED_TOKEN: Final = re.compile(r"[\w.]+|[\[\],|]")
 _MOST_INDENTS: Final = 300
 _INDENT: Final = re.compile(rb"\n(?:[ \t\f\r]++|\\\r?\n)++")
+_TYPE_PARAMETER: Final = re.compile(r"[\[,]\s*(\w+)")
 _TYPE_TESTS: Final = (b"isinstance(", b"not isinstance(")
 _EXITS: Final = ("return_statement", "raise_statement", "continue_statement", "break_statement")
 _SEQUENCES: Final = ("pattern_list", "tuple_pattern", "list_pattern", "tuple", "list")
@@ -44,6 +46,7 @@ class PythonReader(Reader):
     def begin(self) -> None:
         super().begin()
         self._declared_fields: list[tuple[Scope, str, Expr]] = []
+        self._fixtures: set[str] = set()
         self._extends_all = b"__all__ +=" in self.source or b"__all__." in self.source
         folder, name = posixpath.split(self.path)
         if folder and name.startswith("__init__."):
@@ -55,6 +58,9 @@ class PythonReader(Reader):
     def finish(self) -> None:
         for scope, name, declared in self._declared_fields:
             self.exports.setdefault(f"{scope.owner}.{name}", declared)
+
+    def on_string(self, node: Node) -> bool:
+        return self.source[node.start_byte] in b"\"'"
 
     def on_block(self, node: Node) -> bool:
         self._work.append((self.scope, node.end_byte, node.named_children))
@@ -93,7 +99,7 @@ class PythonReader(Reader):
                 self.visit(self.scope, expression)
                 if expression.type in ("identifier", "attribute"):
                     self.use("calls", self.value(expression), expression)
-                    names.append(self.text(expression).rpartition(".")[2])
+                names.append(self.text(expression).partition("(")[0].rpartition(".")[2])
         if definition.type == "class_definition":
             return self.on_class_definition(definition, node)
         return self.on_function_definition(definition, node, tuple(names))
@@ -107,7 +113,15 @@ class PythonReader(Reader):
         bases = children(node.child_by_field_name("superclasses"))
         self.inherit(symbol, [(self.type(base), base) for base in bases if base.type != "keyword_argument"])
         self.visit(self.scope, *bases)
+        outer, self.scope = self.scope, self.open("block")
+        lists = [
+            base for base in bases if self.text(base).partition("[")[0].endswith(("Generic", "Protocol"))
+        ]
+        written = self.text(lists[0] if lists else node.child_by_field_name("type_parameters"))
+        for position, parameter in enumerate(_TYPE_PARAMETER.findall(written)):
+            self.bind_type_parameter(parameter, self.reference(parameter, END, outer), position)
         self.visit(self.open("class", symbol), *children(body))
+        self.scope = outer
         return True
 
     def on_function_definition(
@@ -125,14 +139,23 @@ class PythonReader(Reader):
             self.bind(name, function, node.end_byte)
             if is_method:
                 self.offer_method(name, symbol)
-        if name.startswith("test") and self.scope.kind != "function" and _TEST_FILE.search(self.path):
-            self.mark_test(symbol)
+        takes_fixtures = self._for_pytest(name, symbol, decorators)
         receiver = self._receiver(name, symbol, named_by, decorators) if is_method else None
         scope = self.open("function", symbol)
-        self._parameters(node.child_by_field_name("parameters"), scope, receiver)
+        self._parameters(node.child_by_field_name("parameters"), scope, receiver, takes_fixtures)
         self._result(symbol, scope, node.child_by_field_name("return_type"), receiver, decorators)
         self._work.append((scope, END, body.named_children if body else []))
         return True
+
+    def _for_pytest(self, name: str, symbol: str, decorators: tuple[str, ...]) -> bool:
+        if "fixture" in decorators:
+            self.exports[name + FIXTURE] = (f.FUNCTION_DEF, symbol)
+            self._fixtures.add(symbol)
+            return True
+        if name.startswith("test") and self.scope.kind != "function" and _TEST_FILE.search(self.path):
+            self.mark_test(symbol)
+            return True
+        return False
 
     def _receiver(self, name: str, symbol: str, named_by: Node, decorators: tuple[str, ...]) -> Expr:
         owner = (f.CLASS_DEF, self.scope.owner)
@@ -147,8 +170,8 @@ class PythonReader(Reader):
     def _result(
         self, symbol: str, scope: Scope, annotation: Node | None, receiver: Expr, decorators: tuple[str, ...]
     ) -> None:
-        if annotation is None:
-            self.returns(symbol, None, scope)
+        if annotation is None or "fixture" in decorators:
+            self.returns(symbol, self.type(annotation), scope)
             return
         declared = self.type(annotation)
         if "contextmanager" in decorators or "asynccontextmanager" in decorators:
@@ -161,7 +184,9 @@ class PythonReader(Reader):
         else:
             self.returns(symbol, declared)
 
-    def _parameters(self, parameters: Node | None, scope: Scope, receiver: Expr) -> None:
+    def _parameters(
+        self, parameters: Node | None, scope: Scope, receiver: Expr, takes_fixtures: bool = False
+    ) -> None:
         for parameter in children(parameters):
             name, value = parameter, None
             if parameter.type.endswith("parameter"):
@@ -174,6 +199,9 @@ class PythonReader(Reader):
                 value = generic("dict", f.PLAIN, value) if text.startswith("**") else generic("list", value)
             elif receiver:
                 value = receiver
+            elif takes_fixtures:
+                self.use("calls", (f.GLOBAL, text + FIXTURE), name, scope.owner)
+                value = value or (f.CALL, (f.GLOBAL, text + FIXTURE))
             self.bind(text.lstrip("*"), value, 0, scope)
             receiver = None
 
@@ -206,6 +234,13 @@ class PythonReader(Reader):
     def on_return_statement(self, node: Node) -> None:
         if self.scope.results is not None and (value := self.value(child(node, 0))) is not None:
             self.scope.results.append(value)
+
+    def on_yield(self, node: Node) -> None:
+        if self.scope.results is not None:
+            value = self.value(child(node, 0))
+            self.scope.results.append(
+                value if self.scope.owner in self._fixtures else generic("Generator", value)
+            )
 
     def on_assignment(self, node: Node) -> None:
         target, annotation = node.child_by_field_name("left"), node.child_by_field_name("type")

@@ -3,6 +3,7 @@
 import builtins
 import posixpath
 import sys
+from typing import Final
 
 from agent_recall.device.analysis import facts as f
 from agent_recall.device.analysis import values as v
@@ -10,6 +11,9 @@ from agent_recall.device.analysis.facts import words
 from agent_recall.device.analysis.folders import folders_above, nearest
 from agent_recall.device.analysis.resolver import Resolver
 from agent_recall.device.analysis.values import Value, Values, merged
+
+#: Ends the key of a pytest fixture, which a test asks for by the name of a parameter.
+FIXTURE: Final = " fixture"
 
 
 class PythonResolver(Resolver):
@@ -28,13 +32,17 @@ class PythonResolver(Resolver):
     untyped = words("Any object getattr deepcopy next min max reduce partial import_module field load loads")
 
     def find_module(self, path: str, written: str) -> Values:
+        found: Values = self.shared(self._find_from, posixpath.dirname(path), written)
+        return found
+
+    def _find_from(self, folder: str, written: str) -> Values:
         dotted = written.lstrip(".")
         names = dotted.split(".") if dotted else []
         if dots := len(written) - len(dotted):
-            folders = folders_above(path)
+            folders = folders_above(f"{folder}/")
             module = self._module(folders[dots - 1]) if dots <= len(folders) else None
         else:
-            module = self.once(self._top_level, posixpath.dirname(path), names.pop(0) if names else "")
+            module = self.shared(self._top_level, folder, names.pop(0) if names else "")
         for name in names:
             module = module and self._module(posixpath.join(module.name, name))
         return (module,) if module else v.ELSEWHERE
@@ -64,6 +72,9 @@ class PythonResolver(Resolver):
         return next(filter(None, near), self._module("") if name == self.root_name else None)
 
     def find_global(self, path: str, name: str) -> Values:
+        if name.endswith(FIXTURE):
+            files = [path, *(posixpath.join(folder, "conftest.py") for folder in folders_above(path))]
+            return next(filter(None, (self.entry(file, name) for file in files)), ())
         found = self.from_stars(path, "", name)
         if found is not None:
             return found
@@ -74,7 +85,8 @@ class PythonResolver(Resolver):
         found = self.entry(module.path, name) if module.path else None
         if found:
             return found
-        if submodule := self._module(posixpath.join(module.name, name)):
+        is_package = not module.path or "__init__." in module.path
+        if is_package and (submodule := self.shared(self._module, posixpath.join(module.name, name))):
             return (submodule,)
         if not module.path:
             return v.outside(name)
@@ -94,7 +106,7 @@ class PythonResolver(Resolver):
     def outside_result(self, name: str, receiver: Value | None) -> Values:
         if receiver and name == "items" and len(receiver.extra) == 2:
             return v.container("list", v.container("tuple", *receiver.extra))
-        if receiver and name.startswith("__") and "ContextManager" not in receiver.name:
+        if receiver and name.startswith("__") and not receiver.name.endswith(("ContextManager", "Generator")):
             return v.container("")
         return super().outside_result(name, receiver)
 
