@@ -13,6 +13,7 @@ from agent_recall.device.analysis.facts import Body, Expr, Facts, either, joined
 from agent_recall.device.analysis.scopes import DEEPEST, END, Binding, Scope, ScopeKind, visible
 from agent_recall.kernel.code_graph import SymbolKind
 
+_LONGEST_TEXT: Final = 500
 _LONGEST_SIGNATURE: Final = 300
 _DEEPEST_EXPRESSION: Final = 24
 _LARGEST_EXPORT: Final = 60
@@ -65,7 +66,9 @@ class Reader:
         self._room = 0
 
     def read(self) -> Facts:
-        root = Parser(self._grammar).parse(self.source).root_node
+        end = self.parsable_length()
+        root = Parser(self._grammar).parse(self.source[:end]).root_node
+        cut_line = self.source.count(b"\n", 0, end) + 1 if end < len(self.source) else None
         self.begin()
         self._walk(root)
         for bindings in self._rebound:
@@ -75,8 +78,11 @@ class Reader:
             self.slots[slot] = self.look_up(scope, name, at)
         self._uses.sort(key=itemgetter(0))
         symbols = sorted(map(tuple, self.symbols.values()), key=itemgetter(2, 0))
-        body = Body(symbols, self.slots, [use for _, use in self._uses], _error_line(root))
+        body = Body(symbols, self.slots, [use for _, use in self._uses], _error_line(root) or cut_line)
         return Facts(self._interface(), self.offers, body)
+
+    def parsable_length(self) -> int:
+        return len(self.source)
 
     def begin(self) -> None:
         self.namespaces.append(self.module)
@@ -92,7 +98,7 @@ class Reader:
             # The list grows as it is read: no recursion, however deep the source nests.
             for node in nodes:
                 visitor = visitor_of(node.kind_id)
-                if visitor is None or not visitor(self, node):
+                if visitor is None or (visitor is not _skip and not visitor(self, node)):
                     nodes += node.named_children
 
     def visit(self, scope: Scope, *nodes: Node | None, until: int = END) -> None:
@@ -123,7 +129,12 @@ class Reader:
         return True
 
     def text(self, node: Node | None) -> str:
-        return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""
+        if node is None:
+            return ""
+        start, end = node.byte_range
+        if end - start > _LONGEST_TEXT:
+            end = start + _LONGEST_TEXT
+        return self.source[start:end].decode("utf-8", "replace")
 
     def field_text(self, node: Node, field: str) -> str:
         return self.text(node.child_by_field_name(field))
@@ -140,7 +151,8 @@ class Reader:
         return slot
 
     def reference(self, name: str, at: int, scope: Scope | None = None) -> int:
-        slot = self.slot(None)
+        slot = len(self.slots)
+        self.slots.append(None)
         self._references.append((slot, scope or self.scope, name, at))
         return slot
 
@@ -221,7 +233,7 @@ class Reader:
     ) -> str:
         """Add a symbol that spans a node, and return its full name."""
         symbol = joined(self.scope.owner if owner is None else owner, name)
-        if self.scope.depth >= DEEPEST:
+        if self.scope.depth >= DEEPEST or not name:
             return self.scope.owner
         row, column = node.end_point
         first, last = node.start_point[0] + 1, max(row + (column > 0), named_by.start_point[0] + 1)
@@ -254,7 +266,9 @@ class Reader:
             self.symbols[symbol][6] = True
 
     def offer_method(self, name: str, symbol: str) -> None:
-        self.offers.add((f"{f.METHOD}{self.language}:{name}", symbol))
+        # These files mostly repeat what another one defines.
+        if not self.path.endswith((".d.ts", ".d.mts", ".d.cts", ".pyi")):
+            self.offers.add((f"{f.METHOD}{self.language}:{name}", symbol))
 
     def returns(self, symbol: str, declared: Expr, scope: Scope | None = None) -> None:
         """Note a function's result. What it returns inside `scope`, if one is given, is added."""
@@ -324,6 +338,10 @@ def child_of_type(node: Node | None, *types: str) -> Node | None:
     return next((inner for inner in node.children if inner.type in types), None) if node else None
 
 
+def _skip(reader: Reader, node: Node) -> bool:
+    return True
+
+
 @cache
 def _handlers(reader: Any, grammar: Language) -> tuple[Handlers, Handlers, Handlers]:
     visitors: Handlers = {}
@@ -334,7 +352,7 @@ def _handlers(reader: Any, grammar: Language) -> tuple[Handlers, Handlers, Handl
         if not grammar.node_kind_is_named(kind):
             continue
         if name in reader.opaque:
-            visitors[kind] = lambda self, node: True
+            visitors[kind] = _skip
         if name in reader.blocks:
             visitors[kind] = reader._block
         if name in reader.literals:

@@ -8,12 +8,18 @@ from tree_sitter import Node
 
 from agent_recall.device.analysis import facts as f
 from agent_recall.device.analysis.facts import Expr, either, generic
+from agent_recall.device.analysis.languages.python_resolver import FIXTURE
 from agent_recall.device.analysis.reader import Reader, child, children
 from agent_recall.device.analysis.scopes import END, Binding, Scope
 
 _PROPERTIES: Final = ("property", "cached_property", "abstractproperty")
 _TEST_FILE: Final = re.compile(r"(^|/)(tests?/|testing/|test[^/]*$|[^/]*_tests?\.py$)")
 _QUOTED_TOKEN: Final = re.compile(r"[\w.]+|[\[\],|]")
+_MOST_INDENTS: Final = 300
+_INDENT: Final = re.compile(rb"\n(?:[ \t\f\r]++|\\\r?\n)++")
+_TYPE_PARAMETER: Final = re.compile(r"[\[,]\s*(\w+)")
+_TYPE_TESTS: Final = (b"isinstance(", b"not isinstance(")
+_EXITS: Final = ("return_statement", "raise_statement", "continue_statement", "break_statement")
 _SEQUENCES: Final = ("pattern_list", "tuple_pattern", "list_pattern", "tuple", "list")
 #: Built-in functions that give the elements of their argument again, and those that give one of them.
 _COLLECTORS: Final = frozenset(["list", "tuple", "set", "frozenset", "sorted", "reversed", "iter"])
@@ -27,9 +33,20 @@ class PythonReader(Reader):
     wrappers = ("parenthesized_expression", "await", "type", "named_expression", "assignment")
     literals = ("string", "concatenated_string", "integer", "float", "true", "false", "comparison_operator")
 
+    def parsable_length(self) -> int:
+        """From about 380 levels of indentation, the grammar's scanner overruns a buffer and crashes."""
+        if any(sign in self.source for sign in (b" " * _MOST_INDENTS, b"\t", b"\\\n", b"\\\r")):
+            seen = set()
+            for indent in _INDENT.finditer(self.source):
+                seen.add(indent[0])
+                if len(seen) > _MOST_INDENTS:
+                    return indent.start()
+        return len(self.source)
+
     def begin(self) -> None:
         super().begin()
         self._declared_fields: list[tuple[Scope, str, Expr]] = []
+        self._fixtures: set[str] = set()
         self._extends_all = b"__all__ +=" in self.source or b"__all__." in self.source
         folder, name = posixpath.split(self.path)
         if folder and name.startswith("__init__."):
@@ -41,6 +58,9 @@ class PythonReader(Reader):
     def finish(self) -> None:
         for scope, name, declared in self._declared_fields:
             self.exports.setdefault(f"{scope.owner}.{name}", declared)
+
+    def on_string(self, node: Node) -> bool:
+        return self.source[node.start_byte] in b"\"'"
 
     def on_block(self, node: Node) -> bool:
         self._work.append((self.scope, node.end_byte, node.named_children))
@@ -79,7 +99,7 @@ class PythonReader(Reader):
                 self.visit(self.scope, expression)
                 if expression.type in ("identifier", "attribute"):
                     self.use("calls", self.value(expression), expression)
-                    names.append(self.text(expression).rpartition(".")[2])
+                names.append(self.text(expression).partition("(")[0].rpartition(".")[2])
         if definition.type == "class_definition":
             return self.on_class_definition(definition, node)
         return self.on_function_definition(definition, node, tuple(names))
@@ -93,7 +113,15 @@ class PythonReader(Reader):
         bases = children(node.child_by_field_name("superclasses"))
         self.inherit(symbol, [(self.type(base), base) for base in bases if base.type != "keyword_argument"])
         self.visit(self.scope, *bases)
+        outer, self.scope = self.scope, self.open("block")
+        lists = [
+            base for base in bases if self.text(base).partition("[")[0].endswith(("Generic", "Protocol"))
+        ]
+        written = self.text(lists[0] if lists else node.child_by_field_name("type_parameters"))
+        for position, parameter in enumerate(_TYPE_PARAMETER.findall(written)):
+            self.bind_type_parameter(parameter, self.reference(parameter, END, outer), position)
         self.visit(self.open("class", symbol), *children(body))
+        self.scope = outer
         return True
 
     def on_function_definition(
@@ -111,14 +139,23 @@ class PythonReader(Reader):
             self.bind(name, function, node.end_byte)
             if is_method:
                 self.offer_method(name, symbol)
-        if name.startswith("test") and self.scope.kind != "function" and _TEST_FILE.search(self.path):
-            self.mark_test(symbol)
+        takes_fixtures = self._for_pytest(name, symbol, decorators)
         receiver = self._receiver(name, symbol, named_by, decorators) if is_method else None
         scope = self.open("function", symbol)
-        self._parameters(node.child_by_field_name("parameters"), scope, receiver)
+        self._parameters(node.child_by_field_name("parameters"), scope, receiver, takes_fixtures)
         self._result(symbol, scope, node.child_by_field_name("return_type"), receiver, decorators)
         self._work.append((scope, END, body.named_children if body else []))
         return True
+
+    def _for_pytest(self, name: str, symbol: str, decorators: tuple[str, ...]) -> bool:
+        if "fixture" in decorators:
+            self.exports[name + FIXTURE] = (f.FUNCTION_DEF, symbol)
+            self._fixtures.add(symbol)
+            return True
+        if name.startswith("test") and self.scope.kind != "function" and _TEST_FILE.search(self.path):
+            self.mark_test(symbol)
+            return True
+        return False
 
     def _receiver(self, name: str, symbol: str, named_by: Node, decorators: tuple[str, ...]) -> Expr:
         owner = (f.CLASS_DEF, self.scope.owner)
@@ -133,8 +170,8 @@ class PythonReader(Reader):
     def _result(
         self, symbol: str, scope: Scope, annotation: Node | None, receiver: Expr, decorators: tuple[str, ...]
     ) -> None:
-        if annotation is None:
-            self.returns(symbol, None, scope)
+        if annotation is None or "fixture" in decorators:
+            self.returns(symbol, self.type(annotation), scope)
             return
         declared = self.type(annotation)
         if "contextmanager" in decorators or "asynccontextmanager" in decorators:
@@ -147,7 +184,9 @@ class PythonReader(Reader):
         else:
             self.returns(symbol, declared)
 
-    def _parameters(self, parameters: Node | None, scope: Scope, receiver: Expr) -> None:
+    def _parameters(
+        self, parameters: Node | None, scope: Scope, receiver: Expr, takes_fixtures: bool = False
+    ) -> None:
         for parameter in children(parameters):
             name, value = parameter, None
             if parameter.type.endswith("parameter"):
@@ -160,6 +199,9 @@ class PythonReader(Reader):
                 value = generic("dict", f.PLAIN, value) if text.startswith("**") else generic("list", value)
             elif receiver:
                 value = receiver
+            elif takes_fixtures:
+                self.use("calls", (f.GLOBAL, text + FIXTURE), name, scope.owner)
+                value = value or (f.CALL, (f.GLOBAL, text + FIXTURE))
             self.bind(text.lstrip("*"), value, 0, scope)
             receiver = None
 
@@ -192,6 +234,13 @@ class PythonReader(Reader):
     def on_return_statement(self, node: Node) -> None:
         if self.scope.results is not None and (value := self.value(child(node, 0))) is not None:
             self.scope.results.append(value)
+
+    def on_yield(self, node: Node) -> None:
+        if self.scope.results is not None:
+            value = self.value(child(node, 0))
+            self.scope.results.append(
+                value if self.scope.owner in self._fixtures else generic("Generator", value)
+            )
 
     def on_assignment(self, node: Node) -> None:
         target, annotation = node.child_by_field_name("left"), node.child_by_field_name("type")
@@ -281,28 +330,31 @@ class PythonReader(Reader):
             self._assign(child(pattern, 0), None, node.end_byte)
 
     def on_if_statement(self, node: Node) -> None:
-        if body := node.child_by_field_name("consequence"):
-            self._narrow(node.child_by_field_name("condition"), body.end_byte)
-
-    on_elif_clause = on_if_statement
+        for clause in node, *node.children_by_field_name("alternative"):
+            test, body = clause.child_by_field_name("condition"), clause.child_by_field_name("consequence")
+            if test and body and self.source.startswith(_TYPE_TESTS, test.start_byte):
+                self._narrow(test, True, test.end_byte, body.end_byte)
+                last = child(body, -1)
+                leaves = clause is node and last is not None and last.type in _EXITS
+                self._narrow(test, False, body.end_byte, self.until if leaves else node.end_byte)
 
     def on_assert_statement(self, node: Node) -> None:
-        self._narrow(child(node, 0), self.until)
+        if (test := child(node, 0)) and self.source.startswith(_TYPE_TESTS, test.start_byte):
+            self._narrow(test, True, node.end_byte, self.until)
 
-    def _narrow(self, test: Node | None, until: int) -> None:
-        if test is None or not self.source.startswith(b"isinstance(", test.start_byte):
-            return
-        while test and test.type == "boolean_operator" and self.field_text(test, "operator") == "and":
-            test = child(test, 0)
-        arguments = children(test.child_by_field_name("arguments")) if test else []
-        if (
-            test
-            and len(arguments) == 2
-            and arguments[0].type == "identifier"
-            and self.scope.kind == "function"
-        ):
-            binding = Binding(test.end_byte, until, self.slot(self.type(arguments[1])), narrows=True)
-            self.add_binding(self.scope, self.text(arguments[0]), binding)
+    def _narrow(self, test: Node, holds: bool, start: int, until: int) -> None:
+        """Tell a variable's type over a stretch where an `isinstance` test is known to hold, or to fail."""
+        while test.type in ("boolean_operator", "not_operator") and (inner := child(test, 0)):
+            if test.type == "not_operator":
+                holds = not holds
+            elif holds != (self.field_text(test, "operator") == "and"):
+                return
+            test = inner
+        arguments = children(test.child_by_field_name("arguments"))
+        if len(arguments) == 2 and arguments[0].type == "identifier" and self.scope.kind == "function":
+            value = (f.FIRST, self.type(arguments[1]), (f.INSTANCE, self.value(arguments[1])))
+            slot = self.slot(value if holds else (f.EXCEPT, self.value(arguments[0]), value))
+            self.add_binding(self.scope, self.text(arguments[0]), Binding(start, until, slot, narrows=True))
 
     def on_call(self, node: Node) -> None:
         function = node.child_by_field_name("function")
