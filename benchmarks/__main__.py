@@ -17,6 +17,7 @@ PARTS = {
     "proxy": "proxy",
     "skills": "skills",
     "teams": "teams",
+    "code": "code_graph",
     "lambda": "cold_start",
 }
 

@@ -4,12 +4,16 @@ import tempfile
 from pathlib import Path
 
 from agent_recall.device.client import ApiError
-from agent_recall.device.code.indexing import index
+from agent_recall.device.code.checkouts import opened
+from agent_recall.device.code.indexing import index_folder
 from tests.support.world import ok
 
 SHOP = {
     "shop/__init__.py": "",
-    "shop/tax.py": "def rate(country):\n    return 0.2\n\n\ndef with_tax(amount):\n    return amount * (1 + rate('de'))\n",
+    "shop/tax.py": (
+        "def rate(country):\n    return 0.2\n\n\n"
+        "def with_tax(amount):\n    return amount * (1 + rate('de'))\n"
+    ),
     "shop/exchange.py": "def rate(currency):\n    return 1.1\n",
     "shop/cart.py": (
         "from shop.tax import with_tax\n\n\n"
@@ -17,7 +21,9 @@ SHOP = {
         "class GiftCart(Cart):\n    def total(self):\n        return 0\n\n\n"
         "def checkout(cart: Cart):\n    return cart.total()\n"
     ),
-    "tests/test_cart.py": "from shop.cart import Cart, checkout\n\n\ndef test_checkout():\n    assert checkout(Cart())\n",
+    "tests/test_cart.py": (
+        "from shop.cart import Cart, checkout\n\n\ndef test_checkout():\n    assert checkout(Cart())\n"
+    ),
 }
 
 
@@ -51,7 +57,8 @@ def write(folder, files):
 
 
 def indexed(caller, source, before=None, **options):
-    return index(Through(caller, before), str(source), lambda *_: None, **options)
+    with opened(str(source)) as files:
+        return index_folder(Through(caller, before), files, lambda *_: None, **options)
 
 
 def code_graph(caller, files=SHOP, name="shop"):

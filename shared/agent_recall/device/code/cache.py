@@ -28,8 +28,8 @@ _SCHEMA = """
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, digest BLOB, cause TEXT,
     size INTEGER DEFAULT 0, lines INTEGER DEFAULT 0, symbols INTEGER DEFAULT 0, calls INTEGER DEFAULT 0);
 CREATE TABLE records (path TEXT, part TEXT, key TEXT, bucket INTEGER, data BLOB);
-CREATE INDEX records_of_file ON records (path);
-CREATE INDEX records_of_shard ON records (part, bucket);
+CREATE INDEX of_file ON records (path);
+CREATE INDEX of_shard ON records (part, bucket);
 CREATE TABLE shards (part TEXT, number INTEGER, count INTEGER, id TEXT, PRIMARY KEY (part, number));
 """
 #: The analysis keeps marshalled data, which only the same Python reads.
@@ -163,7 +163,8 @@ class Cache:
 
     def _keep(self, path: str, new: Iterable[tuple[Part, str, bytes]], which: str) -> None:
         """In place of the file's records that the condition `which` admits."""
-        db, rows = self._db, f"SELECT part, key, data, rowid FROM records WHERE path = ? AND {which}"
+        db = self._db
+        rows = f"SELECT part, key, data, rowid FROM records INDEXED BY of_file WHERE path = ? AND {which}"
         old = {row[:3]: row[3] for row in db.execute(rows, (path,))}
         added = [(path, *one, bucket(one[1])) for one in new if old.pop(one, None) is None]
         db.executemany("DELETE FROM records WHERE rowid = ?", zip(old.values()))

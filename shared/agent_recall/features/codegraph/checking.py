@@ -62,7 +62,7 @@ def checked(name: str, packed: bytes) -> tuple[bytes, int]:
         raise Invalid(f"The shard {name} names a file outside its folder.")
     # Written anew, so that neither an escape nor a repeated key can hide anything.
     data = to_json(shard)
-    if part != "paths" and needs_scrubbing(data):
+    if part == "sources" or (part != "paths" and needs_scrubbing(data)):
         data = to_json(_redacted(part, shard))
     return pack(data), size
 
