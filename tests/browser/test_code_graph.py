@@ -10,11 +10,9 @@ def test_a_graph_is_built_on_the_device_explored_and_updated(device, page, visit
     visit("/new-code-graph")
     page.get_by_label("The code's folder or git URL").fill(str(folder))
     audit()
-    page.screenshot(path="/tmp/g-prof/1.png")
     page.get_by_role("button", name="Build the graph").click()
 
     page.get_by_role("link", name="shop/").click()
-    page.screenshot(path="/tmp/g-prof/2.png")
     page.get_by_role("link", name="tax.py").click()
     page.get_by_role("link", name="with_tax").first.click()
     page.get_by_role("link", name="Cart.total").click()
@@ -22,7 +20,6 @@ def test_a_graph_is_built_on_the_device_explored_and_updated(device, page, visit
     page.get_by_role("link", name="Impact").click()
     expect(page.get_by_role("link", name="test_checkout")).to_be_visible()
     audit()
-    page.screenshot(path="/tmp/g-prof/3.png", full_page=True)
 
     write(folder, {"more.py": "def refund(): pass\n"})
     page.get_by_role("button", name="Index again").click()

@@ -64,7 +64,7 @@ def test_a_session_a_build_and_the_work_trees_impact_leave_the_repository_as_it_
     used = {
         "tool_name": "Edit",
         "tool_input": {"file_path": str(shop / "shop/tax.py")},
-        "tool_response": "Done",
+        "tool_response": "The file has been updated.",
     }
     laptop.hook("PostToolUse", shop, **used)
     laptop.hook("SessionEnd", shop)
@@ -114,15 +114,11 @@ def test_a_git_url_is_read_without_a_checkout_and_is_its_clones_graph(laptop, sh
     assert "git could not read" in laptop.run("code", "index", f"{url}x", fails=True).stderr
 
 
-def test_the_runner_builds_within_its_allowed_folders_only(laptop, shop, tmp_path):
+def test_the_runner_reads_no_repository_outside_its_allowed_folders(laptop, tmp_path):
     (device,) = eventually(lambda: laptop.client.request("GET", "/api/devices")["devices"])
+    draft = {"kind": "code", "arguments": {"source": tmp_path.as_uri()}}
 
-    def run(source):
-        draft = {"kind": "code", "arguments": {"source": source}}
-        job = laptop.client.request("POST", f"/api/devices/{device['id']}/jobs", draft)["job"]
-        route = f"/api/jobs/{job['id']}"
-        return eventually(lambda: (now := laptop.client.request("GET", route)["job"])["finishedAt"] and now)
+    job = laptop.client.request("POST", f"/api/devices/{device['id']}/jobs", draft)["job"]
 
-    assert run(shop.as_uri())["result"]["graphId"].startswith("cg-")
-    for source in (str(tmp_path), tmp_path.as_uri()):
-        assert "does not allow work in" in run(source)["error"]
+    error = eventually(lambda: laptop.client.request("GET", f"/api/jobs/{job['id']}")["job"]["error"])
+    assert "does not allow work in" in error

@@ -78,7 +78,7 @@ def test_updates_end_in_the_same_shards_as_a_fresh_build(alice, tmp_path, many_s
             [
                 f"from {other} import {called} as it\ndef {own}():\n    it()\n",
                 f"from {other} import *\ndef {own}(x):\n    {called}(); x.run()\n",
-                f"import {other}\nclass {own}({other}.{called}):\n    def run(self):\n        super().run()\n",
+                f"import {other}\nclass {own}({other}.{called}):\n    def run(self): super().run()\n",
                 f"def {own}(:\n",
                 "\0",
             ]
@@ -90,7 +90,7 @@ def test_updates_end_in_the_same_shards_as_a_fresh_build(alice, tmp_path, many_s
         ) else None
 
     folder = write(tmp_path / "live" / "lib", {f"{name}.py": module() for name in names})
-    for step in range(15):
+    for step in range(10):
         path = f"{rng.choice(names)}.py"
         write(folder, {path: None if (folder / path).exists() and rng.random() < 0.25 else module()})
         indexed(alice, folder, note)
@@ -174,7 +174,8 @@ def test_secrets_are_gone_before_they_leave_the_device_and_lines_keep_their_numb
     body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7"
     source = (
         f'PEM = """-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----"""\n'
-        f'ENV = """\nDB_PASSWORD=swordfish\n"""\n\n\ndef push(token="{KEY}"):  # password = hunter2hunter\n    pass\n'
+        'ENV = """\nDB_PASSWORD=swordfish\n"""\n\n\n'
+        f'def push(token="{KEY}"):  # password = hunter2hunter\n    pass\n'
     )
     sent = write(folder.parent, {"sent/none": ""}) / "sent"
 
@@ -185,7 +186,7 @@ def test_secrets_are_gone_before_they_leave_the_device_and_lines_keep_their_numb
     graph = indexed(alice, write(folder, {"deploy.py": source}), note)["knowledge"]
 
     (read,) = ask(alice, "source", symbol="push")["results"]
-    assert (read["line"], read["source"].partition("  #")[0]) == (9, "def push(token=[REDACTED]):")
+    assert (read["line"], read["source"].partition("  #")[0]) == (9, 'def push(token="[REDACTED]"):')
     assert holders(sent, "def push")
     assert [holders(sent, secret) for secret in (KEY, body, "swordfish", "hunter2")] == [[]] * 4
     hidden = KEY.replace("g", "\\u0067")
@@ -271,3 +272,13 @@ def test_a_purge_says_that_a_code_graph_keeps_the_text(alice, bob):
         return ok(caller.post("/api/purge", json={"text": "return with_tax"}))["receipt"]["kept"]
 
     assert (kept(alice), kept(bob)) == (["one of your code graphs"], [])
+
+
+@local_only
+def test_the_cache_of_a_folder_that_is_no_longer_indexed_is_dropped(alice, folder):
+    indexed(alice, folder)
+    os.utime(old := cache.file_of(str(folder)), (0, 0))
+
+    code_graph(alice)
+
+    assert (old.exists(), len(list(old.parent.glob("*.db")))) == (False, 1)

@@ -211,3 +211,31 @@ def test_the_plain_http_tools_have_the_shapes_of_existing_clients(alice):
     assert call("files", path="tests", format="grouped")["text"] == "python:\n  tests/test_cart.py"
     assert (call("get_info")["counts"]["files"], call("status")["text"][:20]) == (5, "shop: ready; 5 files")
     assert call("callers", waiting, symbol="rate") == {"text": "", "isError": False}
+
+
+@local_only
+def test_each_language_is_asked_in_its_own_words(alice):
+    code_graph(
+        alice,
+        {
+            "go.mod": "module example.com/shop\n",
+            "store/disk.go": "package store\ntype Disk struct{}\nfunc (d *Disk) Save() {}\n",
+            "main.go": 'package main\nimport "example.com/shop/store"\nfunc run(d *store.Disk) { d.Save() }\n',
+            "Cargo.toml": '[package]\nname = "shop"\n',
+            "src/lib.rs": "mod disk;\nfn run() { disk::save(); }\n",
+            "src/disk.rs": "pub fn save() {}\n",
+            "web/disk.ts": "export function save() {}\n",
+            "web/app.js": "import { save } from './disk';\nfunction run() { save(); }\n",
+            "com/shop/Disk.java": "package com.shop;\nclass Disk { static void save() {} }\n",
+            "com/shop/App.java": "package com.shop;\nclass App { void run() { Disk.save(); } }\n",
+        },
+    )
+    typed = {
+        "store.(*Disk).Save": "main.go",
+        "src/disk.rs::save": "src/lib.rs",
+        "web/disk.save": "web/app.js",
+        "com.shop.Disk#save": "com/shop/App.java",
+    }
+
+    for symbol, path in typed.items():
+        assert [one["path"] for one in ask(alice, "callers", symbol=symbol)["results"]] == [path], symbol

@@ -88,6 +88,9 @@ def test_the_bridge_outlasts_a_server_that_is_away(laptop):
                 "get_session",
                 "list_skills",
                 "get_skill",
+                "code_symbol",
+                "code_callers",
+                "code_impact",
             }
             assert "agent-recall doctor" in await call(client, "stats")
             laptop.serve()

@@ -43,6 +43,9 @@ SAFE_TOOLS = (
     "get_session",
     "list_skills",
     "get_skill",
+    "code_symbol",
+    "code_callers",
+    "code_impact",
 )
 _RECEIPTS = "connections"
 _SERVERS = ["mcpServers"]

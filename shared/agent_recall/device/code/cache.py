@@ -5,7 +5,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 from itertools import groupby
 from operator import itemgetter
@@ -24,6 +24,7 @@ from agent_recall.kernel.code_secrets import redact_code
 from agent_recall.kernel.code_shards import FORMAT, MOST_SHARDS, Part, bucket, shard_counts, shard_id
 from agent_recall.kernel.packing import pack, unpack
 
+_KEPT_SECONDS = 60 * 86_400
 _SCHEMA = """
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, digest BLOB, cause TEXT,
     size INTEGER DEFAULT 0, lines INTEGER DEFAULT 0, symbols INTEGER DEFAULT 0, calls INTEGER DEFAULT 0);
@@ -69,6 +70,11 @@ def _connect(file: Path) -> sqlite3.Connection:
     if not is_current:
         db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {_STAMP}; COMMIT;")
     db.execute("PRAGMA cache_size = -64000")
+    file.touch()
+    for other in file.parent.glob("*.db"):  # Work trees come and go.
+        with suppress(OSError):
+            if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                other.unlink()
     return db
 
 

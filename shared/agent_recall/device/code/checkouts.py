@@ -1,6 +1,7 @@
 """A folder or a git URL as files on this computer, with the project that they belong to."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -80,13 +81,19 @@ def opened(
             if not members and within.parts:
                 raise DeviceError(f"{address.shown} has no folder {within}. Check the address.")
             _write(git, [member for member in members if _is_plain(member.path)], folder)
-        origin = f"{address.shown}/tree/{address.within}" if address.within else address.shown
         place = _place_of(address)
-        yield Source(folder, origin, place, _title(place.workspace or {}), within.parts, ref)
+        yield Source(folder, _origin(address), place, _title(place.workspace or {}), within.parts, ref)
 
 
 def _is_url(source: str) -> bool:
     return is_address(source) and not os.path.isdir(source)
+
+
+def _origin(address: Address) -> str:
+    """Enough to fetch it again. ssh needs its user's name, which is no secret."""
+    if re.match(r"ssh://[\w.-]+@", address.url):
+        return address.url
+    return f"{address.shown}/-/tree/{address.within}" if address.within else address.shown
 
 
 def _of_folder(given: str) -> Source:

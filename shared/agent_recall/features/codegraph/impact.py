@@ -12,7 +12,9 @@ MOST_REACHED = 3000
 
 def affected(graph: Graph, changed: Sequence[Node], depth: int) -> list[Affected]:
     """Each once, by its shortest way, and of those by one with no guess."""
-    found, seen = list[Affected](), set(changed)
+    graph.fetch("files", {node.path for node in changed})
+    # A test that changes along with what it tests is among the tests to run.
+    found, seen = list[Affected](), {node for node in changed if not graph.definition(node).is_test}
     #: Each with its way to the change, and whether that holds a guess.
     level = [(node, [str(node)], False) for node in changed]
     for step in range(depth):
