@@ -5,7 +5,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 from itertools import groupby
 from operator import itemgetter
@@ -24,12 +24,13 @@ from agent_recall.kernel.code_secrets import redact_code
 from agent_recall.kernel.code_shards import FORMAT, MOST_SHARDS, Part, bucket, shard_counts, shard_id
 from agent_recall.kernel.packing import pack, unpack
 
+_KEPT_SECONDS = 60 * 86_400
 _SCHEMA = """
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, digest BLOB, cause TEXT,
     size INTEGER DEFAULT 0, lines INTEGER DEFAULT 0, symbols INTEGER DEFAULT 0, calls INTEGER DEFAULT 0);
 CREATE TABLE records (path TEXT, part TEXT, key TEXT, bucket INTEGER, data BLOB);
-CREATE INDEX records_of_file ON records (path);
-CREATE INDEX records_of_shard ON records (part, bucket);
+CREATE INDEX of_file ON records (path);
+CREATE INDEX of_shard ON records (part, bucket);
 CREATE TABLE shards (part TEXT, number INTEGER, count INTEGER, id TEXT, PRIMARY KEY (part, number));
 """
 #: The analysis keeps marshalled data, which only the same Python reads.
@@ -69,6 +70,11 @@ def _connect(file: Path) -> sqlite3.Connection:
     if not is_current:
         db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {_STAMP}; COMMIT;")
     db.execute("PRAGMA cache_size = -64000")
+    file.touch()
+    for other in file.parent.glob("*.db"):  # Work trees come and go.
+        with suppress(OSError):
+            if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                other.unlink()
     return db
 
 
@@ -163,7 +169,8 @@ class Cache:
 
     def _keep(self, path: str, new: Iterable[tuple[Part, str, bytes]], which: str) -> None:
         """In place of the file's records that the condition `which` admits."""
-        db, rows = self._db, f"SELECT part, key, data, rowid FROM records WHERE path = ? AND {which}"
+        db = self._db
+        rows = f"SELECT part, key, data, rowid FROM records INDEXED BY of_file WHERE path = ? AND {which}"
         old = {row[:3]: row[3] for row in db.execute(rows, (path,))}
         added = [(path, *one, bucket(one[1])) for one in new if old.pop(one, None) is None]
         db.executemany("DELETE FROM records WHERE rowid = ?", zip(old.values()))
