@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
+from urllib.parse import quote
 
 from agent_recall.device.client import ApiError, Client, Unreachable
 from agent_recall.device.home import DeviceError
@@ -49,8 +50,15 @@ class Build:
 
 @contextmanager
 def building(client: Client, wanted: Mapping[str, Any], tell: Tell) -> Iterator[Build]:
-    """For the device's part. Whatever ends that early is given to the server as the reason."""
-    build = Build(client, client.request("PUT", "/api/knowledge", wanted)["knowledge"], tell)
+    """For the device's part. Whatever ends that early is given to the server as the reason.
+
+    `wanted` says what to make if there is none, or has only the `id` of one that exists.
+    """
+    if "id" in wanted:
+        reply = client.request("GET", f"/api/knowledge/{quote(wanted['id'], safe='')}")
+    else:
+        reply = client.request("PUT", "/api/knowledge", wanted)
+    build = Build(client, reply["knowledge"], tell)
     try:
         yield build
     except BaseException as error:

@@ -28,6 +28,7 @@ _BULK_ROUTES = (
     "/api/history/pieces",
     "/api/skills",
     "/api/wikis/",
+    "/new-wiki/upload",
     "/api/code-graphs/",
     PROXY_PATH,
 )

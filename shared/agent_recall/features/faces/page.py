@@ -1,7 +1,7 @@
 """One request to the console: who asks, in which language and zone, and the ways to answer."""
 
 import hmac
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Protocol, TypeVar
 from urllib.parse import quote, urlencode
@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import ImmutableMultiDict
+from starlette.datastructures import ImmutableMultiDict, UploadFile
 
 from agent_recall.features.faces.formats import Formats
 from agent_recall.features.faces.http import COOKIE
@@ -105,6 +105,11 @@ class Page:
     def all(self, name: str) -> list[str]:
         return [str(value) for value in self._given.getlist(name) if value]
 
+    def files(self, name: str) -> list[tuple[str, bytes]]:
+        """Of a page `WithFiles`, each with its name."""
+        given = (one for one in self._given.getlist(name) if isinstance(one, UploadFile))
+        return [(one.filename, one.file.read()) for one in given if one.filename]
+
     def read(self, model: type[Model], /, *, keep: Collection[str] = (), **more: object) -> Model:
         """A field that was left blank counts as not given, unless it is one to `keep`."""
         fields = {name: self.get(name) for name in self._given if self.get(name).strip() or name in keep}
@@ -152,20 +157,34 @@ def checked(model: type[Model], fields: Mapping[str, object]) -> Model:
         raise Invalid(describe({**fault, "loc": fault["loc"][:1]} for fault in error.errors())) from None
 
 
-async def _any_page(request: Request) -> Page:
-    if request.method != "POST":
-        return Page(request)
+def _check_site(request: Request) -> None:
     # The gate has checked Origin. A browser that withholds that still tells where a request comes from.
     if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
         raise Forbidden("Requests from other sites are refused.")
+
+
+async def _any_page(request: Request) -> Page:
+    if request.method != "POST":
+        return Page(request)
+    _check_site(request)
     async with request.form(max_files=0, max_part_size=2_000_000) as form:
         return Page(request, form)
 
 
 async def _signed_in(request: Request) -> Page:
-    page = await _any_page(request)
+    return _admitted(await _any_page(request))
+
+
+async def _with_files(request: Request) -> AsyncIterator[Page]:
+    _check_site(request)
+    Page(request).scope.require("all")
+    async with request.form(max_files=1000) as form:
+        yield _admitted(Page(request, form))
+
+
+def _admitted(page: Page) -> Page:
     page.scope.require("all")
-    is_form = request.method == "POST" and page.scope.token_id is None
+    is_form = page.request.method == "POST" and page.scope.token_id is None
     if is_form and not hmac.compare_digest(page.get("csrf").encode(), page.form_token.encode()):
         raise Forbidden("This form is from another sign-in. Copy what you typed, and load the page again.")
     return page
@@ -173,3 +192,4 @@ async def _signed_in(request: Request) -> Page:
 
 AnyPage = Annotated[Page, Depends(_any_page)]
 SignedIn = Annotated[Page, Depends(_signed_in)]
+WithFiles = Annotated[Page, Depends(_with_files)]

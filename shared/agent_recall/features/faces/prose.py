@@ -89,6 +89,11 @@ def _parser() -> MarkdownIt:
     # In talk about code, `\.`, `&amp;` and `[error]: timeout` are meant as they stand.
     parser.disable(["escape", "entity", "reference"])
     parser.inline.ruler.before("emphasis", "underscores", _underscores)
+    return confined(parser)
+
+
+def confined(parser: MarkdownIt) -> MarkdownIt:
+    """A link that does not lead to the web becomes a `span`, with its address as the title."""
     parser.core.ruler.push("confine", lambda state: _confine(state.tokens))
     for name, rule in (("fence", _code_block), ("code_block", _code_block), ("image", _image)):
         parser.add_render_rule(name, rule)

@@ -72,6 +72,16 @@ class Builds:
         """With a runner's job, the build fails when that does."""
         return self._set(head, status="queued", progress=None, reason=None, job_id=job_id)
 
+    def follow(self, queued: Head, job_id: str) -> Head:
+        """Names the job of a build that was queued before it, unless the device has been heard since."""
+
+        def edit(now: Head) -> Sequence[Write]:
+            if (now.status, now.heard_at) == ("queued", queued.heard_at):
+                now.job_id = job_id
+            return ()
+
+        return self._store.change(queued.id, edit)
+
     def tell(self, head: Head, progress: Progress) -> Head:
         """At least every few minutes, or the build counts as stopped."""
         return self._set(head, status="building", progress=progress, reason=None, job_id=None)

@@ -33,7 +33,7 @@
   function addressWith(changes) {
     const query = new URLSearchParams(location.search);
     for (const [name, value] of Object.entries(changes)) value ? query.set(name, value) : query.delete(name);
-    return query.size ? `/graph?${query}` : "/graph";
+    return query.size ? `${location.pathname}?${query}` : location.pathname;
   }
 
   function arrange() {

@@ -1,0 +1,1 @@
+"""Reads a user's documents, and sends their text to a wiki."""
