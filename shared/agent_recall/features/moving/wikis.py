@@ -16,7 +16,6 @@ from agent_recall.features.projects.service import ProjectService
 from agent_recall.features.wiki.content import Content, Edit, Source, Topic
 from agent_recall.features.wiki.store import WikiStore
 from agent_recall.features.wiki.wiki import Wiki
-from agent_recall.kernel.errors import Unavailable
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.purging import edited
 from agent_recall.kernel.redaction import redact
@@ -74,8 +73,6 @@ class WikisPart:
                 scope, Wanted(kind="wiki", name=first.name, project=project, origin=first.origin)
             )
             content = self._store.change(head.id, partial(_merged, rows)).content
-            head = self._store.head(head.id)
-            self._builds.finish(head, head.description, head.counts, head.content, None, partial(_keep, head))
             hashes += (_arrived(moved, content) for moved in rows)
         return hashes
 
@@ -87,12 +84,6 @@ class WikisPart:
         yield from (moved(source=source) for _, source in sorted(content.sources.items()))
         yield from (moved(edit=edit) for _, edit in sorted(content.edits.items()))
         yield from (moved(topic=topic) for topic in sorted(content.topics.items()))
-
-
-def _keep(seen: Head, now: Head) -> Sequence[Write]:
-    if now.content != seen.content:
-        raise Unavailable("This wiki is being changed. Try again.")
-    return ()
 
 
 def _merged(rows: Sequence[_Moved], wiki: Wiki) -> tuple[Content, Sequence[Write]]:

@@ -6,16 +6,25 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from agent_recall.features.faces.words import msg
 from agent_recall.features.knowledge.builds import Builds
 from agent_recall.features.knowledge.models import Head, Progress, Skipped
 from agent_recall.features.knowledge.service import KnowledgeService
-from agent_recall.features.wiki.content import Content
+from agent_recall.features.wiki.content import Content, Source
 from agent_recall.features.wiki.models import Document, Import, Upload
 from agent_recall.features.wiki.parsing import source_of
 from agent_recall.features.wiki.store import Overtaken, WikiStore
 from agent_recall.features.wiki.topics import MOST_TOPICS, TopicWriter
 from agent_recall.features.wiki.wiki import Wiki
-from agent_recall.kernel.documents.converter import LARGEST_WIKI, MOST_DOCUMENTS, WIKI_FULL, Converter, check
+from agent_recall.kernel.documents.converter import (
+    LARGEST_WIKI,
+    MOST_DOCUMENTS,
+    MOST_SECTIONS,
+    WIKI_FULL,
+    Converter,
+    check,
+    check_text,
+)
 from agent_recall.kernel.documents.text import Unreadable
 from agent_recall.kernel.errors import AppError, Invalid, NotFound, TooLarge, Unavailable
 from agent_recall.kernel.redaction import redact
@@ -86,7 +95,7 @@ class WikiBuilder:
             due = self._topics.due(scope, wiki) if state["topics"] and state["calls"] <= MOST_TOPICS else []
             if due:
                 told = Progress(
-                    text="Writing topic pages", done=state["calls"], total=state["calls"] + len(due)
+                    text=msg("Writing topic pages"), done=state["calls"], total=state["calls"] + len(due)
                 )
                 self._builds.tell(head, told)
                 try:
@@ -108,7 +117,7 @@ class WikiBuilder:
             return _applied(wiki.content, _Slice.model_validate_json(data)), [Delete(item.key)]
 
         item = waiting[0]
-        self._builds.tell(head, Progress(text="Building pages", done=done, total=done + len(waiting)))
+        self._builds.tell(head, Progress(text=msg("Building pages"), done=done, total=done + len(waiting)))
         try:
             self._store.change(head.id, change)
         except (Unavailable, NotFound):
@@ -140,18 +149,29 @@ def _applied(content: Content, changes: _Slice) -> Content:
     removed = set(changes.removed)
     sources = {key: one for key, one in content.sources.items() if key not in removed}
     skipped = [(one.path, one.cause) for one in changes.skipped] if changes.is_first else [*content.skipped]
-    room = LARGEST_WIKI - sum(one.size for one in sources.values())
+    size, sections = sum(one.size for one in sources.values()), sum(map(_sections, sources.values()))
     for document in changes.documents:
         if (old := sources.get(document.key)) and old.hash == document.hash:
             continue
-        growth = len(document.markdown.encode()) - (old.size if old else 0)
-        if growth > room or (not old and len(sources) >= MOST_DOCUMENTS):
-            skipped.append((document.path, WIKI_FULL))
-            continue
-        # It keeps the name under which it first came.
-        sources[document.key] = source_of(document.model_copy(update={"path": old.path} if old else {}))
-        room -= growth
+        try:
+            check_text(document.markdown)
+            # It keeps the name under which it first came.
+            new = source_of(document.model_copy(update={"path": old.path} if old else {}))
+            grown = size + new.size - (old.size if old else 0), sections + _sections(new) - _sections(old)
+            if (
+                grown[0] > LARGEST_WIKI
+                or grown[1] > MOST_SECTIONS
+                or len(sources) + (not old) > MOST_DOCUMENTS
+            ):
+                raise Unreadable(WIKI_FULL)
+            sources[document.key], (size, sections) = new, grown
+        except Unreadable as error:
+            skipped.append((document.path, str(error)))
     return content.but(sources=sources, skipped=skipped)
+
+
+def _sections(source: Source | None) -> int:
+    return sum(len(page.sections) for page in source.pages) if source else 0
 
 
 def _converted(upload: Upload) -> Import:

@@ -1,6 +1,7 @@
 """BM25 over a wiki's sections, with its postings in flat arrays."""
 
 import math
+import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -13,6 +14,7 @@ from agent_recall.kernel.terms import index_terms, matching_spans
 
 _TITLE, _HEADING, _K1, _B = 5, 2, 1.2, 0.6
 _SNIPPET, _LEAD = 320, 60
+_LINK = re.compile(r"\[([^][]{0,200})\]\([^()]{0,500}\)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,7 @@ class Index:
 
 def snippet(text: str, terms: Set[str]) -> tuple[str, list[tuple[int, int]]]:
     """The stretch with the most of these terms, and where they stand in it."""
-    spans = matching_spans(text := " ".join(text.split()), terms)[:200]
+    spans = matching_spans(text := " ".join(_LINK.sub(r"\1", text).split()), terms)[:200]
 
     def variety(start: int) -> int:
         return len({text[a:b].lower() for a, b in spans if start <= a < start + _SNIPPET - _LEAD})

@@ -42,8 +42,6 @@ _LINKS = {
     "citation": (msg("Cited by it"), msg("Cites it")),
     "mention": (msg("Mentioned by it"), msg("Mentions it")),
 }
-#: Steps of a build, which its progress shows.
-_STEPS = (msg("Reading documents"), msg("Building pages"), msg("Writing topic pages"))
 
 
 class _Folder(Schema):

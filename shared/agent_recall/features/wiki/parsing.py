@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agent_recall.features.wiki.content import Page, Section, Source, page_id
 from agent_recall.features.wiki.models import Document
 from agent_recall.kernel.documents.text import slug
+from agent_recall.kernel.errors import Invalid
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -122,10 +123,12 @@ def _split(sections: list[Section]) -> Iterator[list[Section]]:
     if sum(len(section.text) for section in sections) <= _LONGEST_PAGE:
         yield sections
         return
+    cuts = []
     if top := min((section.level for section in sections[1:] if section.level), default=0):
-        cuts = [at for at, section in enumerate(sections) if at and section.level == top]
-    else:
-        cuts = [len(sections) // 2]
+        # Headings with no text under them yet go with what follows.
+        cuts = [at for at in range(1, len(sections)) if sections[at].level == top and sections[at - 1].body]
+    cuts = cuts or [at for at in range(1, len(sections)) if sections[at].level and sections[at - 1].body]
+    cuts = cuts or [len(sections) // 2]
     for start, end in zip([0, *cuts], [*cuts, len(sections)], strict=True):
         yield from _split(sections[start:end])
 
@@ -164,6 +167,8 @@ def rewritten(page: Page, markdown: str) -> Page:
     """A change to the heading that gave its title changes the title too."""
     env = environment(page.references)
     sections = [section._replace(line=None) for section in sections_of(markdown, env)]
+    if not sections:
+        raise Invalid("A page needs some text.")
     is_titled = any(section.heading == page.title for section in page.sections[:1])
     title = sections[0].heading if is_titled and sections[0].level == page.sections[0].level else ""
     facts = {"title": title or page.title, "sections": sections, "references": _used(env, sections)}

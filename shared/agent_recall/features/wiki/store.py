@@ -145,6 +145,8 @@ class WikiStore:
                 raise Overtaken
             now.content, now.version, now.updated_at = {"blob": name}, now.version + 1, self._clock.stamp()
             now.description, now.counts = described
+            if not head.version and not now.job_id and now.status != "building" and not self.imports(now):
+                now.status, now.reason = "ready", None  # Its first pages were written or moved here.
             return writes
 
         name, data, described = new_id(), _dump(wiki), _described(wiki)

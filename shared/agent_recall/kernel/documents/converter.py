@@ -27,8 +27,9 @@ FORMATS: dict[str, Format] = {
 VERSION = 1
 #: In bytes: of a file, of its text, and of all the text in a wiki.
 LARGEST_FILE, LONGEST_TEXT, LARGEST_WIKI = 50_000_000, 2_000_000, 20_000_000
-MOST_DOCUMENTS = 10_000
-WIKI_FULL = "The wiki is full: it takes 10,000 documents and 20 MB of text. Import this into another."
+MOST_DOCUMENTS, MOST_SECTIONS = 10_000, 100_000
+_MOST_BLOCKS = 150_000
+WIKI_FULL = "The wiki is full: it takes 10,000 documents, 100,000 sections and 20 MB of text. Use another."
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u00ad\ufeff\ud800-\udfff]")
 
 
@@ -43,6 +44,13 @@ def check(path: str, size: int) -> Format:
     if size > LARGEST_FILE:
         raise Unreadable(f"It is too large: over {LARGEST_FILE // 10**6} MB. Split it.")
     return kind
+
+
+def check_text(markdown: str) -> None:
+    if len(markdown.encode()) > LONGEST_TEXT:
+        raise Unreadable(f"It is too large: it has over {LONGEST_TEXT // 10**6} MB of text. Split it.")
+    if sum(map(markdown.count, "\r\n|>")) > _MOST_BLOCKS:  # Parsing takes about a kilobyte for each.
+        raise Unreadable(f"It is too large: it has over {_MOST_BLOCKS:,} lines and table cells. Split it.")
 
 
 def redact_in_place(text: str) -> str:
@@ -80,8 +88,7 @@ class Converter:
         if not data:
             raise Unreadable("It is empty.")
         found = from_text(data) if kind in ("markdown", "text") else self._ask(kind, data, seconds)
-        if len((text := _CONTROLS.sub("", found.markdown).rstrip()).encode()) > LONGEST_TEXT:
-            raise Unreadable(f"It is too large: it has over {LONGEST_TEXT // 10**6} MB of text. Split it.")
+        check_text(text := _CONTROLS.sub("", found.markdown).rstrip())
         if not text:
             raise Unreadable("It is empty: it has no text.")
         title = redact(" ".join(_CONTROLS.sub("", found.title).split()))[:200]

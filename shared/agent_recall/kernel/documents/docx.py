@@ -31,4 +31,4 @@ def from_docx(data: bytes) -> Converted:
     html = mammoth.convert_to_html(
         file, style_map=_STYLES, include_embedded_style_map=False, convert_image=unopened
     )
-    return from_markup(html.value)
+    return from_markup(html.value, keeps_ids=False)

@@ -29,21 +29,19 @@ def from_html(data: bytes) -> Converted:
     return from_markup(decoded(data, _WIDER.get(declared or "", declared)))
 
 
-def from_markup(markup: str) -> Converted:
+def from_markup(markup: str, *, keeps_ids: bool = True) -> Converted:
     with warnings.catch_warnings(action="ignore"):  # It warns of text that looks like XML or an address.
         soup = BeautifulSoup(markup, "html.parser")
     title = soup.title.get_text() if soup.title else ""
-    for tag in soup.select(_NO_CONTENT):
-        tag.extract()
-    content = soup.select_one("main, [role=main]") or soup
-    for tag in content.select(_AROUND):
-        if not tag.find("h1") and not tag.find_parent(("article", "section", "main")):
-            tag.extract()
-    for image in content.select("img"):
-        image.replace_with(str(image.get("alt", "")))
+    content, renamed = _content(soup), {}
     for heading in content.select("h1, h2, h3, h4, h5, h6"):
         if (words := heading.get_text().strip()) and (anchor := _anchor(heading)) not in ("", slug(words)):
-            heading.append(f" {{#{anchor}}}")
+            if keeps_ids:
+                heading.append(f" {{#{anchor}}}")
+            else:
+                renamed[f"#{anchor}"] = f"#{slug(words)}"
+    for link in content.select("a[href]") if renamed else ():
+        link["href"] = renamed.get(str(link["href"]), link["href"])
     # An escaped underscore would hide a key from redaction, and an identifier from search.
     converter = MarkdownConverter(
         heading_style="atx",
@@ -53,6 +51,20 @@ def from_markup(markup: str) -> Converted:
         code_language_callback=_language,
     )
     return Converted(converter.convert_soup(content), title)
+
+
+def _content(soup: BeautifulSoup) -> Tag:
+    for tag in soup.select(_NO_CONTENT):
+        tag.extract()
+    content = soup.select_one("main, [role=main]") or soup
+    for tag in content.select(_AROUND):
+        if not tag.find("h1") and not tag.find_parent(("article", "section", "main")):
+            tag.extract()
+    for image in content.select("img"):
+        image.replace_with(str(image.get("alt", "")))
+    for gap in content.select("pre br"):
+        gap.replace_with("\n")
+    return content
 
 
 def _anchor(heading: Tag) -> str:

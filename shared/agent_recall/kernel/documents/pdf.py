@@ -13,7 +13,9 @@ from pypdf import PageObject, PdfReader, mult
 from agent_recall.kernel.documents.text import Converted, Unreadable
 
 MOST_PAGES = 2000
-_LARGER = 1.12
+_LARGER, _BOOK = 1.12, 8
+#: What programs put for a title that nobody gave.
+_NO_TITLE = re.compile(r"(?i)^(?:untitled|about:blank|microsoft word - )|\.(?:docx?|pdf|html?|dvi|odt|txt)$")
 _MONOSPACED = re.compile("(?i)mono|courier|consol|menlo|cmtt")
 #: Ligatures, and the radicals that some fonts give for whole Chinese characters.
 _STAND_INS = re.compile("[\ufb00-\ufb06\u2f00-\u2fd5]")
@@ -28,6 +30,8 @@ class _Line(NamedTuple):
     size: float
     height: float
     is_code: bool
+    #: From the nearer of the page's top and bottom, as a share of its height.
+    inset: float
 
 
 def from_pdf(data: bytes) -> Converted:
@@ -50,19 +54,22 @@ def from_pdf(data: bytes) -> Converted:
             lines += [*_written(block, larger, compounds).split("\n"), ""]
     scans = [str(at + 1) for at, page in enumerate(pages) if not page and reader.pages[at].images.keys()]
     note = f"These pages have no text, as scans have none: {', '.join(scans[:30])}." if scans else ""
-    return Converted("\n".join(lines), str((reader.metadata and reader.metadata.title) or ""), starts, note)
+    title = str((reader.metadata and reader.metadata.title) or "")
+    return Converted("\n".join(lines), "" if _NO_TITLE.search(title) else title, starts, note)
 
 
 def _lines(page: PageObject) -> list[_Line]:
     rows: list[list[_Line]] = [[]]
+    bottom, top = float(page.mediabox.bottom), float(page.mediabox.top)
 
     def visit(text: str, outer: Any, inner: Any, font: Any, size: float) -> None:
         matrix, is_code = mult(inner, outer), bool(font and _MONOSPACED.search(str(font.get("/BaseFont"))))
         size = round(abs(size) * math.hypot(matrix[2], matrix[3]) * 2) / 2
-        for at, part in enumerate(_STAND_INS.sub(_plain, text).split("\n")):
+        for at, part in enumerate(_STAND_INS.sub(_plain, text.replace("\0", "")).split("\n")):
             if at:
                 rows.append([])
-            rows[-1].append(_Line(part, size, matrix[5] - at * size * 1.2, is_code))
+            share = ((height := matrix[5] - at * size * 1.2) - bottom) / (top - bottom or 1)
+            rows[-1].append(_Line(part, size, height, is_code, min(share, 1 - share)))
 
     page.extract_text(visitor_text=visit)
     return [
@@ -79,30 +86,37 @@ def _plain(sign: re.Match[str]) -> str:
 
 
 def _without_running_lines(pages: Sequence[list[_Line]], body: float) -> list[list[_Line]]:
-    """Those stand apart at the top or bottom of most pages, and differ only by the page's number."""
-    edges = [
-        {
-            line: re.sub(rf"^\W*\d+\W*$|\b{number}\b", "#", line.text, count=1).replace(str(len(pages)), "#")
-            for line in _edges(page, body)
+    """Those stand apart at the top or bottom, and repeat, count the pages, or are small in the margin."""
+
+    def forms(line: _Line, number: int) -> set[tuple[object, ...]]:
+        numbers = re.findall(r"^\d{1,4}\b|\b\d{1,4}$|(?i:(?<=page )\d{1,4})", line.text.strip(" -–"))
+        # In a book, the words beside the number change with the chapter.
+        words = "" if len(pages) >= _BOOK else re.sub(r"\d+", "", line.text)
+        return {(line.text,), *((round(line.height), words, int(found) - number) for found in numbers)}
+
+    edges = [{line: forms(line, at) for line in _edges(page, body)} for at, page in enumerate(pages)]
+    counts = Counter(form for edge in edges for form in set().union(*edge.values()))
+    kept = []
+    for page, edge in zip(pages, edges, strict=True):
+        running = {
+            round(line.height)
+            for line, own in edge.items()
+            if max(counts[form] for form in own) >= max(2, len(pages) * 0.3)
+            or (line.inset < 0.06 and (line.size < body or line.text.strip(" -–").isdigit()))
         }
-        for number, page in enumerate(pages, 1)
-    ]
-    counts = Counter(form for edge in edges for form in set(edge.values()))
-    running = {form for form, count in counts.items() if count >= max(2, len(pages) * 0.4) or form == "#"}
-    return [
-        [line for line in page if edge.get(line) not in running]
-        for page, edge in zip(pages, edges, strict=True)
-    ]
+        kept.append([line for line in page if round(line.height) not in running])
+    return kept
 
 
 def _edges(page: Sequence[_Line], body: float) -> list[_Line]:
     heights = sorted({round(line.height) for line in page})
-    outer = (
-        [one for one, other in (heights[:2], heights[:-3:-1]) if abs(one - other) > body * 1.6]
-        if heights[1:]
-        else []
-    )
-    return [line for line in page if round(line.height) in outer and line.size <= body * _LARGER]
+    pairs = (heights[:2], heights[:-3:-1]) if heights[1:] else ()
+    outer = [one for one, other in pairs if abs(one - other) > body * 1.6]
+    return [
+        line
+        for line in page
+        if round(line.height) in outer and line.inset < 0.17 and line.size <= body * _LARGER
+    ]
 
 
 def _blocks(page: Sequence[_Line]) -> Iterator[list[_Line]]:
@@ -120,14 +134,28 @@ def _blocks(page: Sequence[_Line]) -> Iterator[list[_Line]]:
         yield block
 
 
+def _stops(line: str, short: int) -> bool:
+    return len(line.encode()) < short and not line.endswith(("-", "\u2010", "\u00ad"))
+
+
 def _written(block: Sequence[_Line], larger: Sequence[float], compounds: set[str]) -> str:
     def mended(word: re.Match[str]) -> str:
         return f"{word[1]}-{word[2]}" if f"{word[1]}-{word[2]}".lower() in compounds else word[1] + word[2]
 
     if block[0].is_code and block[0].size not in larger:
         return "\n".join(["````", *(line.text for line in block), "````"])
-    text = _BROKEN.sub(mended, "\n".join(" ".join(line.text.split()) for line in block))
-    text = re.sub(r"^[#>]|^~(?=~~)|[*`]", r"\\\g<0>", _UNSPACED_BREAK.sub("", text).replace("\n", " "))
+    # A line that stops well short ends there on purpose, as in a table or a list.
+    lines = [" ".join(line.text.split()) for line in block]
+    short = 0 if block[0].size in larger else max(40, max(map(len, lines)) // 2)
+    text = _BROKEN.sub(
+        mended, "".join(line + ("\r" if _stops(line, short) else "\n") for line in lines).strip()
+    )
+    text = re.sub(
+        r"(?<![^\r])(?:[#>=]|~(?=~~)|-(?!\s))|[*`]",
+        r"\\\g<0>",
+        _UNSPACED_BREAK.sub("", text).replace("\n", " "),
+    )
+    text = text.replace("\r", "  \n")
     if block[0].size in larger and len(text) <= 200:
         return f"{'#' * min(larger.index(block[0].size) + 1, 6)} {text}"
     return f"- {text[bullet.end() :]}" if (bullet := _BULLET.match(text)) else text

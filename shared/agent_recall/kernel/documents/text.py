@@ -43,7 +43,7 @@ def decoded(data: bytes, declared: str | None = None) -> str:
     if not encoding and b"\0" in data:
         raise Unreadable("It is binary, or UTF-16 with no byte order mark. If it is text, save it as UTF-8.")
     with suppress(UnicodeError, LookupError):
-        return re.sub(r"\r+\n?", "\n", data.decode(encoding or declared or "utf-8"))
+        return re.sub(r"\r\r\n|\r\n?", "\n", data.decode(encoding or declared or "utf-8"))
     raise Unreadable("Its encoding is not UTF-8, and it names no other that fits. Save it as UTF-8.")
 
 
