@@ -22,6 +22,7 @@ def convert():
     [
         ("a.md", codecs.BOM_UTF8 + TEXT.encode()),
         ("A.MD", TEXT.replace("\n", "\r\n").encode()),
+        ("a.txt", TEXT.replace("nine", "\x1b[32mnine\x1b[0m").encode()),
         ("a.txt", TEXT.replace("\n", "\r").encode()),
         ("a.txt", TEXT.replace("\n", "\r\n").encode("utf-16")),
         ("a.md", codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be")),
@@ -35,7 +36,7 @@ def convert():
         ),
         ("a.DOCX", docx(("Heading1", "Café"), ("Normal", "Open at nine."))),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_document_gives_the_same_text_however_it_was_saved(convert, name, data):
     assert convert(name, data).markdown == TEXT

@@ -49,6 +49,11 @@ class Index:
     def dump(self) -> list[bytes]:
         return [" ".join(self.terms).encode(), *map(bytes, (self.starts, self.postings, self.lengths))]
 
+    def spread(self, term: str) -> int:
+        """How many sections hold it."""
+        number = self.terms.get(term)
+        return 0 if number is None else (self.starts[number + 1] - self.starts[number]) // 2
+
     def holding(self, term: str) -> Sequence[int]:
         return self._pairs(term)[::2]
 
@@ -62,7 +67,7 @@ class Index:
         usual, whole = max(sum(self.lengths) / (total or 1), 1), sum(weights.values())
         for term, weight in weights.items():
             pairs = self._pairs(term)
-            rarity = math.log(1 + (total - len(pairs) / 2 + 0.5) / (len(pairs) / 2 + 0.5))
+            rarity = math.log(1 + (total - self.spread(term) + 0.5) / (self.spread(term) + 0.5))
             for number, count in zip(pairs[::2], pairs[1::2], strict=True):
                 damping = _K1 * (1 - _B + _B * self.lengths[number] / usual)
                 scores[number] += weight * rarity * count * (_K1 + 1) / (count + damping)

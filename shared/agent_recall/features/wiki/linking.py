@@ -103,19 +103,23 @@ def _mentions(
         words, terms = target.title.split(), index_terms(target.title)
         if namesakes or not terms or len(target.title.encode()) < 5:
             continue
-        if len(candidates := min(map(index.holding, terms), key=len)) > _MOST_CANDIDATES:
+        rarest, *others = sorted(set(terms), key=index.spread)[:3]
+        if index.spread(rarest) > _MOST_CANDIDATES:
             continue
-        own = target.key or target.id
-        others = [sections[at] for at in candidates if (sections[at][0].key or sections[at][0].id) != own]
-        if not others:
-            continue
-        phrase = r"\s+".join(map(re.escape, words))
-        pattern = re.compile(rf"{phrase}(?![A-Za-z0-9_])", re.IGNORECASE if words[1:] else 0)
-        found = {page.id: None for page, section in others if _says(pattern, section.body)}
+        # Lowering both sides is many times quicker than a pattern that ignores case.
+        fold = str.lower if words[1:] else str
+        pattern = r"\s+".join(re.escape(fold(word)) for word in words) + "(?![A-Za-z0-9_])"
+        own, found = target.key or target.id, dict[str, None]()
+        for at in sorted(set(index.holding(rarest)).intersection(*map(index.holding, others))):
+            page, section = sections[at]
+            if (page.key or page.id) == own or page.id in found or len(found) > _MOST_MENTIONS:
+                continue
+            if _says(pattern, fold(section.body)):
+                found[page.id] = None
         if len(found) <= _MOST_MENTIONS:
             yield from (Link(start, target.id, "", "mention") for start in found)
 
 
-def _says(pattern: re.Pattern[str], text: str) -> bool:
-    before = (text[max(found.start() - 1, 0) : found.start()] for found in pattern.finditer(text))
+def _says(pattern: str, text: str) -> bool:
+    before = (text[max(found.start() - 1, 0) : found.start()] for found in re.finditer(pattern, text))
     return any(not (sign.isascii() and sign.isalnum()) for sign in before)

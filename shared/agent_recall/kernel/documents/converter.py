@@ -30,7 +30,7 @@ LARGEST_FILE, LONGEST_TEXT, LARGEST_WIKI = 50_000_000, 2_000_000, 20_000_000
 MOST_DOCUMENTS, MOST_SECTIONS = 10_000, 100_000
 _MOST_BLOCKS = 150_000
 WIKI_FULL = "The wiki is full: it takes 10,000 documents, 100,000 sections and 20 MB of text. Use another."
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u00ad\ufeff\ud800-\udfff]")
+_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u00ad\ufeff\ud800-\udfff]")
 
 
 def format_of(path: str) -> Format | None:
