@@ -11,9 +11,7 @@ def test_one_command_makes_a_graph_a_wiki_memories_and_drafts(laptop, scripted):
     unasked = laptop.run("cold-start", str(folder))
     assert ("run it again with --yes" in unasked.stderr, drafting.asked) == (True, [])
     assert "Read 1 session. Distilled memories of ledger: 1" in unasked.stdout
-    assert [session["project"] for session in laptop.json("history", "list", "--all")["sessions"]] == [
-        "ledger"
-    ]
+    assert [session["project"] for session in laptop.json("history", "list")["sessions"]] == ["ledger"]
     assert [one["symbol"] for one in laptop.json("code", "callers", "post")["results"]] == ["close_year"]
     assert laptop.json("wiki", "search", "year closes")["results"][0]["source"] == "README.md"
     assert DECISION in json.dumps(laptop.client.request("GET", "/api/memories", origin="distilled"))

@@ -10,6 +10,7 @@ from agent_recall.device.code.indexing import index_folder
 from agent_recall.device.history import discovery, sync
 from agent_recall.device.history.importer import Options
 from agent_recall.device.home import DeviceError
+from agent_recall.device.wiki.finding import find
 from agent_recall.device.wiki.importing import import_paths
 from agent_recall.device.workspace import of_folder
 
@@ -32,6 +33,8 @@ def take_in(
     def documents() -> dict[str, Any]:
         wanted: Any = source.wanted("wiki")
         origin = None if source.origin == str(source.folder) else wanted["origin"]
+        if not find(source.folder, origin).files:
+            raise DeviceError("It has no documents.")
         return import_paths(
             client, [source.folder], tell, topics=topics, project=wanted["project"], origin=origin
         )
