@@ -61,6 +61,9 @@ def test_every_page_of_the_demo(demo, page, audit, theme, language, size):
         *(f"{home}/agents/Scout{tab}" for tab in ("", "/chat", "/inbox")),
         *(
             "/new-skill",
+            "/new-wiki",
+            "/new-code-graph",
+            "/cold-start",
             "/public-skills",
             "/sharing/feed",
             "/sharing/log",

@@ -8,6 +8,7 @@ from agent_recall.features.drafting.models import Draft
 from agent_recall.features.drafting.store import DraftStore
 from agent_recall.kernel.ids import new_id
 from tests.support import surface
+from tests.support.code import code_graph
 from tests.support.console import Visitor
 from tests.support.distilling import talk
 from tests.support.rules import put
@@ -16,6 +17,7 @@ from tests.support.surface import WORD
 from tests.support.teams import Team, offer, open_to
 from tests.support.tool_sources import SOURCES
 from tests.support.transcripts import History, portable
+from tests.support.wiki import build_wiki
 from tests.support.world import ok
 
 #: No request holds this, so a reply that does has it from Alice.
@@ -54,12 +56,16 @@ def keep_private(world, alice, scout, friend):
     blank = dict.fromkeys(("client", "transcript", "project_id"))
     draft = Draft(**said, **blank, id=new_id(), evidence=[], base=0, created_at=memory["createdAt"])
     DraftStore(world.table).commit(alice.user_id, [draft])
+    wiki = build_wiki(world, alice, {f"{WORD}.md": f"# {WORD}\n{SAID}"}, SECRET, SECRET)
+    graph = code_graph(alice, {f"{SECRET}.py": f"def {WORD}(): ...\ndef {SECRET}(): {WORD}()"}, SECRET)
     return {
         "action": ok(alice.post("/api/actions", json={"title": SAID}))["id"],
         "snapshot": ok(alice.post("/api/snapshots", json={"note": SAID}))["snapshot"]["id"],
         "source": source["source"]["id"],
         "skill": open_to(alice, add(alice, SECRET, SAID), "restricted", users=[friend.email])["id"],
         "draft": draft.id,
+        "wiki": open_to(alice, {"id": wiki.id}, "restricted", users=[friend.email])["id"],
+        "graph": open_to(alice, graph, "restricted", users=[friend.email])["id"],
         "rule": ok(put(alice, f"{SECRET}.md", SAID.encode()))["file"]["id"],
         "memory": memory["id"],
         "project": memory["projectId"],
@@ -135,6 +141,7 @@ class Walk:
             "skills",
             "skill-drafts",
             "rules",
+            "knowledge",
             "actions",
             "snapshots",
             "kv/slots",

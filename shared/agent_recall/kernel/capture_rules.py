@@ -9,7 +9,7 @@ _BOOKKEEPING_TOOLS = {
 _OUR_OTHER_TOOLS = {
     *("search_sessions", "get_session", "list_skills", "get_skill"),
     *("search_tools", "get_tool", "call_tool"),
-    *("code_symbol", "code_callers", "code_impact"),
+    *("wiki_search", "wiki_read", "code_symbol", "code_callers", "code_impact"),
 }
 
 

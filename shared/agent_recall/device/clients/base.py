@@ -43,6 +43,8 @@ SAFE_TOOLS = (
     "get_session",
     "list_skills",
     "get_skill",
+    "wiki_search",
+    "wiki_read",
     "code_symbol",
     "code_callers",
     "code_impact",
