@@ -12,6 +12,7 @@ import pytest
 from agent_recall import ApiError, Client
 from agent_recall.backends.aws.clients import client
 from agent_recall.backends.aws.orchestrator import StepFunctions
+from agent_recall.device.wiki.importing import import_paths
 from agent_recall.features.capture.service import CaptureService
 from agent_recall.server.aws import proxy
 from agent_recall.server.aws.deployment import Deployment
@@ -21,6 +22,7 @@ from tests.support.proxy import PATHS, on_socket
 from tests.support.tool_sources import skill
 from tests.support.tools import contents, eventually
 from tests.support.transcripts import portable
+from tests.support.wiki import DOCUMENTS, write
 
 pytestmark = [
     pytest.mark.xdist_group("aws"),
@@ -123,6 +125,16 @@ def test_a_skill_is_stored_loaded_and_removed_within_the_roles(launch):
     assert "Use the VPN." in api.request("POST", "/api/hooks/context", {"query": "skill deploy"})["context"]
     assert api.request("GET", "/api/skills")["skills"][0]["useCount"] == 1
     api.request("DELETE", "/api/skills/deploy")
+
+
+def test_a_wiki_is_built_in_the_state_machine_and_edited_within_the_roles(launch, device):
+    api, folder = launch("s3vectors").client, write(device.home / "docs", DOCUMENTS)
+
+    wiki = import_paths(api, [folder], lambda *_: None)["knowledge"]
+    (hit,) = api.request("POST", "/api/wikis/search", {"query": "captain"})["results"]
+    api.request("DELETE", f"/api/wikis/{wiki['id']}/sources/{hit['id']}")
+
+    assert api.request("POST", "/api/wikis/search", {"query": "captain"})["results"] == []
 
 
 def test_the_schedules_summarise_an_idle_session_and_clear_what_expired(launch):

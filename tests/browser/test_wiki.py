@@ -18,6 +18,11 @@ def test_a_folder_and_a_printed_pdf_are_read_edited_and_drawn(device, page, visi
     write(device.home / "handbook", DOCUMENTS)
     visit("/new-wiki")
     audit()
+    page.get_by_label("Folder").fill(str(tmp_path))
+    page.get_by_role("button", name="Read and build").click()
+    expect(page.get_by_role("alert").filter(has_text="does not allow work in")).to_be_visible()
+
+    page.get_by_role("link", name="Add documents").click()
     page.get_by_label("Folder").fill("~/handbook")
     page.get_by_role("button", name="Read and build").click()
     expect(page.get_by_role("link", name="Rollback runbook")).to_be_visible()

@@ -4,6 +4,7 @@ import json
 import random
 
 from agent_recall.features.wiki import building
+from tests.support.remains import holders
 from tests.support.teams import open_to
 from tests.support.tools import race
 from tests.support.wiki import DEPLOY, DOCUMENTS, ROLLBACK, Wiki, build_wiki, docx, pdf, writes_topics
@@ -59,7 +60,10 @@ def test_each_format_becomes_linked_pages_with_citations(world, alice):
     }
     assert wiki.search("rollback")[0]["title"] == "Rollback runbook"
     assert "token [" in wiki.page("notes")["markdown"]
-    assert KEY not in wiki.page("notes")["markdown"]
+    assert holders(world, KEY) == []
+    assert holders(world, "quotas reset")
+    ok(alice.delete(f"{wiki.path}/sources/{wiki.page('limits.pdf')['id']}"))
+    assert holders(world, "quotas reset") == []
 
 
 @local_only

@@ -1,6 +1,7 @@
 """Documents as people save them, and files that cannot be read."""
 
 import codecs
+import sys
 
 import pytest
 
@@ -108,6 +109,12 @@ def test_a_pdf_loses_its_running_lines_and_hyphenation(convert):
 def test_what_cannot_be_read_has_a_cause(convert, name, make, cause):
     with pytest.raises(Unreadable, match=cause):
         convert(name, make())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on a process's memory")
+def test_a_file_that_takes_too_much_memory_is_given_up():
+    with Converter(60) as converter, pytest.raises(Unreadable, match="limits of time and memory"):
+        converter.convert("a.html", b"<p>a</p>" * 1_000_000, 60)
 
 
 def test_a_file_that_takes_too_long_is_given_up_and_the_next_is_read(convert):
