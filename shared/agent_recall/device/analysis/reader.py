@@ -182,7 +182,7 @@ class Reader:
         while current:
             bindings = current.names.get(name)
             if bindings and bindings[0].start <= at and (current.kind != "class" or current is scope):
-                return bindings[0].slot if len(bindings) == 1 else visible(bindings, at)
+                return visible(bindings, at)
             if current.kind == "function":
                 # A function runs later, when the scopes around it are complete.
                 at = END
@@ -317,7 +317,7 @@ class Reader:
         if value is None or self._room <= 0 or depth > _DEEPEST_EXPRESSION:
             return None
         operator = value[0]
-        if operator <= f.FOREIGN:
+        if operator <= f.FOREIGN or value is f.PLAIN:
             return value
         if operator <= f.TYPE_VARIABLE:
             return (operator, self._without_slots(value[1], depth + 1), value[2])
@@ -330,6 +330,10 @@ def children(node: Node | None) -> list[Node]:
 
 
 def child(node: Node | None, position: int) -> Node | None:
+    if position == 0 and node and node.named_child_count:
+        first = node.named_child(0)
+        if first and not first.is_extra:
+            return first
     found = children(node)
     return found[position] if -len(found) <= position < len(found) else None
 

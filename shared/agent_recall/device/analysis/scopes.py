@@ -42,7 +42,9 @@ class Scope:
 
 
 def visible(bindings: list[Binding], at: int) -> Expr:
-    """The bindings, given in order, that can reach a place."""
+    """The bindings that can reach a place. They are given in order, and the first comes before it."""
+    if len(bindings) == 1:
+        return bindings[0].slot
     end = bisect_right(bindings, at, key=itemgetter(0))
     slots: list[Expr] = []
     for binding in reversed(bindings[max(0, end - _MOST_BRANCHES * 4) : end]):

@@ -18,6 +18,7 @@ _QUOTED_TOKEN: Final = re.compile(r"[\w.]+|[\[\],|]")
 _MOST_INDENTS: Final = 300
 _INDENT: Final = re.compile(rb"\n(?:[ \t\f\r]++|\\\r?\n)++")
 _TYPE_PARAMETER: Final = re.compile(r"[\[,]\s*(\w+)")
+_SCALARS: Final = {name: generic(name) for name in ("str", "int", "bool", "float", "bytes")}
 _TYPE_TESTS: Final = (b"isinstance(", b"not isinstance(")
 _EXITS: Final = ("return_statement", "raise_statement", "continue_statement", "break_statement")
 _SEQUENCES: Final = ("pattern_list", "tuple_pattern", "list_pattern", "tuple", "list")
@@ -30,7 +31,7 @@ _SPECIAL: Final = _COLLECTORS | _PICKERS | {"super", "cast", "type", "enumerate"
 class PythonReader(Reader):
     language = "python"
     opaque = ("identifier", "comment", "integer", "string_start", "string_content", "string_end", "type")
-    wrappers = ("parenthesized_expression", "await", "type", "named_expression", "assignment")
+    wrappers = ("parenthesized_expression", "await", "named_expression", "assignment")
     literals = ("string", "concatenated_string", "integer", "float", "true", "false", "comparison_operator")
 
     def parsable_length(self) -> int:
@@ -422,14 +423,24 @@ class PythonReader(Reader):
         return generic("dict", None, either(values))
 
     def type_identifier(self, node: Node) -> Expr:
-        return self._applied(self.text(node), [], node.start_byte)
+        name = self.text(node)
+        return _SCALARS.get(name) or self._applied(name, [], node.start_byte)
+
+    def type_type(self, node: Node) -> Expr:
+        return self.type(node.named_child(0))
 
     type_attribute = type_dotted_name = type_member_type = type_identifier
 
     def type_generic_type(self, node: Node) -> Expr:
         head, *rest = children(node)
+        if self.source.startswith(b"Literal[", node.start_byte):
+            return f.PLAIN
         arguments = rest if node.type == "subscript" else children(child(node, 1))
-        types = [self.type(argument) for argument in arguments[:8] if self.text(argument)[:4] != "..."]
+        types = [
+            self.type(argument)
+            for argument in arguments[:8]
+            if not self.source.startswith(b"...", argument.start_byte)
+        ]
         return self._applied(self.text(head), types, node.start_byte)
 
     type_subscript = type_generic_type
