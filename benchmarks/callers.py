@@ -102,12 +102,14 @@ class Package:
             for owner, site in self.sites[path]:
                 line = site.end_lineno or site.lineno
                 column = len(lines[line - 1][: site.end_col_offset].decode()) - 1
-                names = script.goto(line, column, follow_imports=True)
-                direct |= {((path, owner), target) for target in self._places(names)}
-                if any(name.type in ("statement", "param") for name in names):
-                    followed |= {
-                        ((path, owner), target) for target in self._places(script.infer(line, column))
-                    }
+                try:
+                    names = script.goto(line, column, follow_imports=True)
+                    direct |= {((path, owner), target) for target in self._places(names)}
+                    if any(name.type in ("statement", "param") for name in names):
+                        names = script.infer(line, column)
+                        followed |= {((path, owner), target) for target in self._places(names)}
+                except (AttributeError, RecursionError) as failure:
+                    print(f"jedi fails at {path}:{line} with {type(failure).__name__}, and so has no answer")
         return followed | direct, direct
 
     def _places(self, names: list[Any]) -> Iterator[Place]:

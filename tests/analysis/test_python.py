@@ -33,6 +33,8 @@ def calls(code):
         ("import app.disk\ndef run(): app.disk.load()", "app/disk.py:load"),
         ("import app.cloud as c\ndef run(): c.load()", "app/cloud.py:load"),
         ("from . import disk\ndef run():\n f = disk.load\n f()", "app/disk.py:load"),
+        ("from .disk import load\ndef run(f=load): f()", "app/disk.py:load"),
+        ("def late():\n global load\n from .disk import load\ndef run(): load()", "app/disk.py:load"),
         ("from app import *\ndef run(): load()", "app/cloud.py:load"),
         ("from app import Disk\ndef run(): Disk.opened()", "app/disk.py:Store.opened"),
         ("from .disk import load\ndef run():\n from .cloud import load\n load()", "app/cloud.py:load"),

@@ -47,6 +47,7 @@ class PythonReader(Reader):
     def begin(self) -> None:
         super().begin()
         self._declared_fields: list[tuple[Scope, str, Expr]] = []
+        self._globals: list[tuple[Scope, str]] = []
         self._fixtures: set[str] = set()
         self._extends_all = b"__all__ +=" in self.source or b"__all__." in self.source
         folder, name = posixpath.split(self.path)
@@ -57,6 +58,10 @@ class PythonReader(Reader):
             folder = posixpath.dirname(folder)
 
     def finish(self) -> None:
+        for scope, name in self._globals:
+            for binding in scope.names.pop(name, []) if scope is not self.module else ():
+                if not binding.narrows:
+                    self.add_binding(self.module, name, Binding(len(self.source), -1, binding.slot))
         for scope, name, declared in self._declared_fields:
             self.exports.setdefault(f"{scope.owner}.{name}", declared)
 
@@ -195,6 +200,8 @@ class PythonReader(Reader):
                 value = self.type(parameter.child_by_field_name("type"))
                 if default := parameter.child_by_field_name("value"):
                     self.visit(self.scope, default)
+                    if value is None and default.type in ("identifier", "attribute"):
+                        value = self.value(default)
             text = self.text(name)
             if text.startswith("*"):
                 value = generic("dict", f.PLAIN, value) if text.startswith("**") else generic("list", value)
@@ -301,6 +308,10 @@ class PythonReader(Reader):
                 work += [(part, None if kind == "list_splat_pattern" else given) for part in children(node)]
             elif self.scope.this and (name := self._own_field(node)):
                 self.scope.this.fields.setdefault(name, []).append(given)
+
+    def on_global_statement(self, node: Node) -> bool:
+        self._globals += [(self.scope, self.text(name)) for name in children(node)]
+        return True
 
     def on_named_expression(self, node: Node) -> None:
         self._assign(child(node, 0), self.value(child(node, 1)), node.end_byte)
