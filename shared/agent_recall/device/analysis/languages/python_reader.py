@@ -18,6 +18,7 @@ _QUOTED_TOKEN: Final = re.compile(r"[\w.]+|[\[\],|]")
 _MOST_INDENTS: Final = 300
 _INDENT: Final = re.compile(rb"\n(?:[ \t\f\r]++|\\\r?\n)++")
 _TYPE_PARAMETER: Final = re.compile(r"[\[,]\s*(\w+)")
+_SCALARS: Final = {name: generic(name) for name in ("str", "int", "bool", "float", "bytes")}
 _TYPE_TESTS: Final = (b"isinstance(", b"not isinstance(")
 _EXITS: Final = ("return_statement", "raise_statement", "continue_statement", "break_statement")
 _SEQUENCES: Final = ("pattern_list", "tuple_pattern", "list_pattern", "tuple", "list")
@@ -30,7 +31,7 @@ _SPECIAL: Final = _COLLECTORS | _PICKERS | {"super", "cast", "type", "enumerate"
 class PythonReader(Reader):
     language = "python"
     opaque = ("identifier", "comment", "integer", "string_start", "string_content", "string_end", "type")
-    wrappers = ("parenthesized_expression", "await", "type", "named_expression", "assignment")
+    wrappers = ("parenthesized_expression", "await", "named_expression", "assignment")
     literals = ("string", "concatenated_string", "integer", "float", "true", "false", "comparison_operator")
 
     def parsable_length(self) -> int:
@@ -46,6 +47,7 @@ class PythonReader(Reader):
     def begin(self) -> None:
         super().begin()
         self._declared_fields: list[tuple[Scope, str, Expr]] = []
+        self._globals: list[tuple[Scope, str]] = []
         self._fixtures: set[str] = set()
         self._extends_all = b"__all__ +=" in self.source or b"__all__." in self.source
         folder, name = posixpath.split(self.path)
@@ -56,6 +58,10 @@ class PythonReader(Reader):
             folder = posixpath.dirname(folder)
 
     def finish(self) -> None:
+        for scope, name in self._globals:
+            for binding in scope.names.pop(name, []) if scope is not self.module else ():
+                if not binding.narrows:
+                    self.add_binding(self.module, name, Binding(len(self.source), -1, binding.slot))
         for scope, name, declared in self._declared_fields:
             self.exports.setdefault(f"{scope.owner}.{name}", declared)
 
@@ -194,6 +200,8 @@ class PythonReader(Reader):
                 value = self.type(parameter.child_by_field_name("type"))
                 if default := parameter.child_by_field_name("value"):
                     self.visit(self.scope, default)
+                    if value is None and default.type in ("identifier", "attribute"):
+                        value = self.value(default)
             text = self.text(name)
             if text.startswith("*"):
                 value = generic("dict", f.PLAIN, value) if text.startswith("**") else generic("list", value)
@@ -300,6 +308,10 @@ class PythonReader(Reader):
                 work += [(part, None if kind == "list_splat_pattern" else given) for part in children(node)]
             elif self.scope.this and (name := self._own_field(node)):
                 self.scope.this.fields.setdefault(name, []).append(given)
+
+    def on_global_statement(self, node: Node) -> bool:
+        self._globals += [(self.scope, self.text(name)) for name in children(node)]
+        return True
 
     def on_named_expression(self, node: Node) -> None:
         self._assign(child(node, 0), self.value(child(node, 1)), node.end_byte)
@@ -422,14 +434,24 @@ class PythonReader(Reader):
         return generic("dict", None, either(values))
 
     def type_identifier(self, node: Node) -> Expr:
-        return self._applied(self.text(node), [], node.start_byte)
+        name = self.text(node)
+        return _SCALARS.get(name) or self._applied(name, [], node.start_byte)
+
+    def type_type(self, node: Node) -> Expr:
+        return self.type(node.named_child(0))
 
     type_attribute = type_dotted_name = type_member_type = type_identifier
 
     def type_generic_type(self, node: Node) -> Expr:
         head, *rest = children(node)
+        if self.source.startswith(b"Literal[", node.start_byte):
+            return f.PLAIN
         arguments = rest if node.type == "subscript" else children(child(node, 1))
-        types = [self.type(argument) for argument in arguments[:8] if self.text(argument)[:4] != "..."]
+        types = [
+            self.type(argument)
+            for argument in arguments[:8]
+            if not self.source.startswith(b"...", argument.start_byte)
+        ]
         return self._applied(self.text(head), types, node.start_byte)
 
     type_subscript = type_generic_type
