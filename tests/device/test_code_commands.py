@@ -91,6 +91,7 @@ def test_two_folders_of_a_repository_are_two_graphs_and_take_its_diffs(laptop, s
         ("shop:shop", "shop"),
         ("shop:tests", "shop"),
     ]
+    assert laptop.json("code", "files", "--graph", "tests")["results"][0]["path"] == "test_cart.py"
     assert spots(reply["results"])[:2] == [("with_tax", "tax.py", 6), ("Cart.total", "cart.py", 6)]
 
 

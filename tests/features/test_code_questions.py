@@ -1,7 +1,6 @@
 """What a code graph answers, and to whom."""
 
 import difflib
-import json
 
 import pytest
 
@@ -158,7 +157,8 @@ def test_the_project_chooses_the_graph_and_answers_are_bounded(alice):
     assert tool(alice, "code_callers", symbol="a.rate").endswith("440 more are not shown.")
     assert tool(alice, "code_symbol", symbol="a.py").endswith("It goes on from line 401 to line 501.")
     assert tool(alice, "code_symbol", symbol="a.py", fromLine=501).endswith("\n501\trate()")
-    assert "rate shop/tax.py:1 in shop" in tool(alice, "code_callees", symbol="with_tax")
+    assert tool(alice, "code_callees", symbol="with_tax").startswith("In the code graph shop:\nCallees of")
+    assert "a.py:1 in many" in tool(alice, "code_find", query="rate")
     assert "Cart (class)" in tool(alice, "code_find", query="cart")
     assert "5-6 function with_tax" in tool(alice, "code_outline", path=TAX)
     assert tool(alice, "code_files", path="tests", graph="shop") == "tests/test_cart.py  5 lines, 1 symbols"
@@ -190,11 +190,17 @@ def test_the_plain_http_tools_have_the_shapes_of_existing_clients(alice):
 
     listed = ok(alice.post("/v3/tools/list", json={"knowledge_id": graph["id"]}))["data"]
     params = {one["name"]: one["params"] for one in listed["tools"]}
-    assert {name: list(its) for name, its in params.items()} == json.loads(
-        """{"get_info": [], "search": ["query", "kind", "limit"], "explore": ["query", "maxFiles"],
-        "callers": ["symbol", "limit"], "callees": ["symbol", "limit"], "impact": ["symbol", "depth"],
-        "node": ["symbol", "includeCode", "file", "line"], "status": [], "files": ["path", "pattern", "format"]}"""
-    )
+    assert {name: list(its) for name, its in params.items()} == {
+        "get_info": [],
+        "search": ["query", "kind", "limit"],
+        "explore": ["query", "maxFiles"],
+        "callers": ["symbol", "limit"],
+        "callees": ["symbol", "limit"],
+        "impact": ["symbol", "depth"],
+        "node": ["symbol", "includeCode", "file", "line"],
+        "status": [],
+        "files": ["path", "pattern", "format"],
+    }
     assert params["impact"]["depth"] == {"type": "integer", "default": 2, "required": False}
     assert call("callers", symbol="with_tax") == {
         "text": "Callers of with_tax (shop/tax.py:5):\n  Cart.total shop/cart.py:6",
@@ -220,7 +226,7 @@ def test_each_language_is_asked_in_its_own_words(alice):
         {
             "go.mod": "module example.com/shop\n",
             "store/disk.go": "package store\ntype Disk struct{}\nfunc (d *Disk) Save() {}\n",
-            "main.go": 'package main\nimport "example.com/shop/store"\nfunc run(d *store.Disk) { d.Save() }\n',
+            "main.go": 'package main\nimport "example.com/shop/store"\nfunc f(d store.Disk) {d.Save()}\n',
             "Cargo.toml": '[package]\nname = "shop"\n',
             "src/lib.rs": "mod disk;\nfn run() { disk::save(); }\n",
             "src/disk.rs": "pub fn save() {}\n",

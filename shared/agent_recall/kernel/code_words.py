@@ -79,7 +79,9 @@ def _whole(reply: Reply, lines: Iterable[str], shown: int | None = None) -> str:
     left = reply["total"] - (len(reply["results"]) if shown is None else shown)
     more = f"{left:,} more are not shown." if left > 0 else ""
     similar = f"Similar: {', '.join(reply['suggestions'])}" if reply["suggestions"] else ""
-    return "\n".join(filter(None, (reply["notice"], similar, *lines, more)))
+    names = list(reply["graphs"].values())
+    graph = f"In the code graph {names[0]}:" if len(names) == 1 and not reply["isWhole"] else ""
+    return "\n".join(filter(None, (graph, reply["notice"], similar, *lines, more)))
 
 
 def _defined(reply: Reply, one: Reply) -> str:

@@ -4,14 +4,14 @@ import sys
 import time
 
 from agent_recall.device import home
-from agent_recall.device.cli.output import note, show_found
+from agent_recall.device.cli.output import note, report, show_found
 from agent_recall.device.transport import ApiError, Transport, Unreachable
 from agent_recall.kernel.errors import AppError
 
 
 def main() -> None:
     try:
-        if not _plain_search(sys.argv[1:]):
+        if not _plain_search(sys.argv[1:]) and not _plain_question(sys.argv[1:]):
             from agent_recall.device.cli.commands import app
 
             app(prog_name="agent-recall")
@@ -48,3 +48,19 @@ def _plain_search(arguments: list[str]) -> bool:
     except BrokenPipeError:  # `head` has seen enough.
         sys.stdout = None
     return True
+
+
+def _plain_question(arguments: list[str]) -> bool:
+    """Likewise for a symbol with no option."""
+    match [word for word in arguments if word != "--json"]:
+        case ["code", "callers" | "callees" | "impact" as question, symbol] if not symbol.startswith("-"):
+            from agent_recall.device.code.asking import ask
+
+            answer = ask(question, symbol=symbol)
+            try:
+                report(*answer, as_json="--json" in arguments)
+                sys.stdout.flush()
+            except BrokenPipeError:
+                sys.stdout = None
+            return True
+    return False

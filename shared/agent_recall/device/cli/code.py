@@ -2,8 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +9,9 @@ import typer
 
 from agent_recall.device.cli.knowledge import built, progress
 from agent_recall.device.cli.output import report
-from agent_recall.device.cli.shared import AsJson, here
+from agent_recall.device.cli.shared import AsJson
 from agent_recall.device.client import Client
-from agent_recall.kernel import code_words
+from agent_recall.device.code.asking import ask
 
 code = typer.Typer(help="Index code, and ask what calls what.", no_args_is_help=True)
 
@@ -21,13 +19,6 @@ _FORMS = "Such as send, Client.send, httpx.Client.send, pkg::send, client.py:sen
 Symbol = Annotated[str, typer.Argument(help=_FORMS)]
 Graph = Annotated[str | None, typer.Option(help="Its id or name. Default: this project's, or else all.")]
 Limit = Annotated[int | None, typer.Option(help="The most results, up to 1,000.")]
-
-
-def _ask(question: str, words: Callable[[code_words.Reply], str], as_json: bool, **fields: object) -> None:
-    client, place = here()
-    body = {name: value for name, value in fields.items() if value is not None}
-    reply = client.request("POST", f"/api/code/{question}", body | {"project": place.project})
-    report(reply, words(reply), as_json=as_json)
 
 
 @code.command()
@@ -56,7 +47,7 @@ def find(
     as_json: AsJson = False,
 ) -> None:
     """Find symbols."""
-    _ask("find", code_words.definitions, as_json, query=query, kind=kind, graph=graph, limit=limit)
+    report(*ask("find", query=query, kind=kind, graph=graph, limit=limit), as_json=as_json)
 
 
 @code.command()
@@ -67,13 +58,13 @@ def source(
     as_json: AsJson = False,
 ) -> None:
     """Print the source of a symbol or a file, as it was indexed."""
-    _ask("source", code_words.sources, as_json, symbol=symbol, fromLine=from_line, graph=graph)
+    report(*ask("source", symbol=symbol, fromLine=from_line, graph=graph), as_json=as_json)
 
 
 @code.command()
 def outline(path: str, graph: Graph = None, as_json: AsJson = False) -> None:
     """List a file's symbols."""
-    _ask("outline", code_words.outline, as_json, path=path, graph=graph)
+    report(*ask("outline", path=path, graph=graph), as_json=as_json)
 
 
 @code.command()
@@ -85,33 +76,19 @@ def files(
     as_json: AsJson = False,
 ) -> None:
     """List the indexed files."""
-    _ask("files", code_words.files, as_json, path=folder, pattern=pattern, graph=graph, limit=limit)
+    report(*ask("files", path=folder, pattern=pattern, graph=graph, limit=limit), as_json=as_json)
 
 
 @code.command()
-def callers(symbol: Symbol, graph: Graph = None, limit: Limit = 1000, as_json: AsJson = False) -> None:
+def callers(symbol: Symbol, graph: Graph = None, limit: Limit = None, as_json: AsJson = False) -> None:
     """List the calls of a symbol, or the imports of a file."""
-    _ask(
-        "callers",
-        partial(code_words.relations, title="Callers"),
-        as_json,
-        symbol=symbol,
-        graph=graph,
-        limit=limit,
-    )
+    report(*ask("callers", symbol=symbol, graph=graph, limit=limit), as_json=as_json)
 
 
 @code.command()
-def callees(symbol: Symbol, graph: Graph = None, limit: Limit = 1000, as_json: AsJson = False) -> None:
+def callees(symbol: Symbol, graph: Graph = None, limit: Limit = None, as_json: AsJson = False) -> None:
     """List what a symbol calls."""
-    _ask(
-        "callees",
-        partial(code_words.relations, title="Callees"),
-        as_json,
-        symbol=symbol,
-        graph=graph,
-        limit=limit,
-    )
+    report(*ask("callees", symbol=symbol, graph=graph, limit=limit), as_json=as_json)
 
 
 @code.command()
@@ -134,6 +111,4 @@ def impact(
         from agent_recall.device.code.changes import own_diff
 
         diff = own_diff(os.getcwd())
-    _ask(
-        "impact", code_words.impact, as_json, symbol=symbol, diff=diff, depth=depth, graph=graph, limit=limit
-    )
+    report(*ask("impact", symbol=symbol, diff=diff, depth=depth, graph=graph, limit=limit), as_json=as_json)

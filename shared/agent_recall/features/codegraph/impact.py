@@ -27,7 +27,7 @@ def affected(graph: Graph, changed: Sequence[Node], depth: int) -> list[Affected
         ]
         level = []
         for is_guess, link, way in sorted(reached, key=lambda entry: entry[0]):
-            if (node := Node(link.path, link.source)) in seen:
+            if (node := Node(link.path, link.source)) in seen or str(node) in way:
                 continue
             seen.add(node)
             found.append(

@@ -167,8 +167,10 @@ class Answer(Schema):
     matches: list[Definition] = Field(default_factory=list)
     suggestions: list[str] = Field(default_factory=list)
     notice: str | None = None
-    #: The names of the graphs that were asked, by id.
+    #: By id, the names of the graphs that it comes from.
     graphs: dict[str, str] = Field(default_factory=dict)
+    #: One graph was asked, and its paths count from the top of its repository.
+    is_whole: bool = True
 
 
 class Definitions(Answer):

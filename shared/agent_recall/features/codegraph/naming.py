@@ -14,6 +14,7 @@ _IN_FILE = re.compile(r"(.+?\.(?:py[iw]?|[cm]?[jt]sx?|go|java|rs))(?:(?:::?|#)(.
 _SEPARATOR = re.compile(r"::|[.:#/]")
 #: These stand for their folder, and a name leaves them out.
 _UNSPOKEN = ("__init__", "index", "mod", "lib", "src")
+_RELEASE = re.compile(r"(?:-|@v)\d+\.\d[^/]*(?=/)")
 _MOST_COMPARED = 3000
 
 
@@ -112,7 +113,7 @@ def _in_file(graph: Graph, path: str, typed: str) -> Iterator[tuple[int, Node]]:
 def _module_fit(graph: Graph, path: str, words: list[str]) -> int | None:
     """A package may offer what a module deep in it defines, so folders may be left out."""
     whole = f"{graph.prefix or graph.root + '/'}{path.rpartition('.')[0]}"
-    parts = re.split(r"[./]", whole.casefold().replace("-", "_"))
+    parts = re.split(r"[./]", _RELEASE.sub("", whole).casefold().replace("-", "_"))
     spoken = [part for part in parts if part not in _UNSPOKEN]
     endings = [parts, spoken, *([parts[:-1]] if path.endswith((".go", ".java")) else [])]
     if any(ending[-len(words) :] == words for ending in endings):

@@ -28,6 +28,7 @@ from agent_recall.features.codegraph.models import (
 )
 from agent_recall.features.codegraph.naming import Match
 from agent_recall.features.codegraph.shards import Outdated, ShardCache
+from agent_recall.features.knowledge.models import Head
 from agent_recall.features.knowledge.service import KnowledgeService
 from agent_recall.kernel.errors import Conflict, NotFound, Unavailable
 from agent_recall.kernel.scope import Scope
@@ -210,13 +211,25 @@ class CodeService:
             reply.notice = f"Memories and sessions were not searched. {error}"
         return reply
 
+    def _heads(self, scope: Scope, asked: Question) -> list[Head]:
+        """The graph of a folder within a repository goes by the folder's own name too."""
+        try:
+            return self._known.to_ask(scope, "code-graph", asked.graph, asked.project)
+        except NotFound:
+            readable = self._known.readable(scope, "code-graph") if asked.graph else []
+            if heads := [head for head in readable if head.version and head.name.endswith(f":{asked.graph}")]:
+                return heads
+            raise
+
     def _ask(self, scope: Scope, asked: Question, answer: Callable[[Sequence[Graph]], Reply]) -> Reply:
         for _ in range(_TRIES):
-            heads = self._known.to_ask(scope, "code-graph", asked.graph, asked.project)
+            heads = self._heads(scope, asked)
             with suppress(Outdated):
                 reply = answer([Graph(head, self._cache) for head in heads])
-                reply.graphs = {head.id: head.name for head in heads}
                 used = {one.graph for one in (*reply.matches, *getattr(reply, "results", ()))}
+                used |= {one.graph for one in getattr(reply, "tests", ())}
+                reply.graphs = {head.id: head.name for head in heads if head.id in used}
+                reply.is_whole = len(heads) == 1 and not heads[0].content["prefix"]
                 for head in heads:
                     self._known.note_read(scope, head, is_use=scope.token_id is not None and head.id in used)
                 return reply
