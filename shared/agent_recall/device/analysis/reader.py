@@ -98,7 +98,7 @@ class Reader:
             # The list grows as it is read: no recursion, however deep the source nests.
             for node in nodes:
                 visitor = visitor_of(node.kind_id)
-                if visitor is None or not visitor(self, node):
+                if visitor is None or (visitor is not _skip and not visitor(self, node)):
                     nodes += node.named_children
 
     def visit(self, scope: Scope, *nodes: Node | None, until: int = END) -> None:
@@ -151,7 +151,8 @@ class Reader:
         return slot
 
     def reference(self, name: str, at: int, scope: Scope | None = None) -> int:
-        slot = self.slot(None)
+        slot = len(self.slots)
+        self.slots.append(None)
         self._references.append((slot, scope or self.scope, name, at))
         return slot
 
@@ -181,7 +182,7 @@ class Reader:
         while current:
             bindings = current.names.get(name)
             if bindings and bindings[0].start <= at and (current.kind != "class" or current is scope):
-                return bindings[0].slot if len(bindings) == 1 else visible(bindings, at)
+                return visible(bindings, at)
             if current.kind == "function":
                 # A function runs later, when the scopes around it are complete.
                 at = END
@@ -232,7 +233,7 @@ class Reader:
     ) -> str:
         """Add a symbol that spans a node, and return its full name."""
         symbol = joined(self.scope.owner if owner is None else owner, name)
-        if self.scope.depth >= DEEPEST:
+        if self.scope.depth >= DEEPEST or not name:
             return self.scope.owner
         row, column = node.end_point
         first, last = node.start_point[0] + 1, max(row + (column > 0), named_by.start_point[0] + 1)
@@ -265,7 +266,9 @@ class Reader:
             self.symbols[symbol][6] = True
 
     def offer_method(self, name: str, symbol: str) -> None:
-        self.offers.add((f"{f.METHOD}{self.language}:{name}", symbol))
+        # These files mostly repeat what another one defines.
+        if not self.path.endswith((".d.ts", ".d.mts", ".d.cts", ".pyi")):
+            self.offers.add((f"{f.METHOD}{self.language}:{name}", symbol))
 
     def returns(self, symbol: str, declared: Expr, scope: Scope | None = None) -> None:
         """Note a function's result. What it returns inside `scope`, if one is given, is added."""
@@ -314,7 +317,7 @@ class Reader:
         if value is None or self._room <= 0 or depth > _DEEPEST_EXPRESSION:
             return None
         operator = value[0]
-        if operator <= f.FOREIGN:
+        if operator <= f.FOREIGN or value is f.PLAIN:
             return value
         if operator <= f.TYPE_VARIABLE:
             return (operator, self._without_slots(value[1], depth + 1), value[2])
@@ -327,12 +330,20 @@ def children(node: Node | None) -> list[Node]:
 
 
 def child(node: Node | None, position: int) -> Node | None:
+    if position == 0 and node and node.named_child_count:
+        first = node.named_child(0)
+        if first and not first.is_extra:
+            return first
     found = children(node)
     return found[position] if -len(found) <= position < len(found) else None
 
 
 def child_of_type(node: Node | None, *types: str) -> Node | None:
     return next((inner for inner in node.children if inner.type in types), None) if node else None
+
+
+def _skip(reader: Reader, node: Node) -> bool:
+    return True
 
 
 @cache
@@ -345,7 +356,7 @@ def _handlers(reader: Any, grammar: Language) -> tuple[Handlers, Handlers, Handl
         if not grammar.node_kind_is_named(kind):
             continue
         if name in reader.opaque:
-            visitors[kind] = lambda self, node: True
+            visitors[kind] = _skip
         if name in reader.blocks:
             visitors[kind] = reader._block
         if name in reader.literals:
