@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from agent_recall.device.walking import walk
 from tests.support.code import SHOP, spots, write
 from tests.support.tools import eventually
 
@@ -123,3 +124,22 @@ def test_the_runner_reads_no_repository_outside_its_allowed_folders(laptop, tmp_
 
     error = eventually(lambda: laptop.client.request("GET", f"/api/jobs/{job['id']}")["job"]["error"])
     assert "does not allow work in" in error
+
+
+def test_the_walk_lets_through_what_git_does(device):
+    rules = {
+        ".gitignore": "/top.py\n*_gen.py\n!keep_gen.py\nout/\n!out/back.py\nsrc/**/deep.py\n",
+        "src/.gitignore": "!own_gen.py\r\n/near.py\r\n",
+        ".git/info/exclude": "mine.py\n",
+    }
+    names = ("top", "a_gen", "keep_gen", "own_gen", "near", "deep", "mine", "out/back")
+    files = {f"{folder}{name}.py": "" for folder in ("", "src/", "src/inner/") for name in names}
+    top = write(device.repository("walked"), rules | files)
+
+    for folder in (top, top / "src", top / "src" / "inner"):
+        command = ["git", "ls-files", "--others", "--exclude-standard", "*.py"]
+        listed = subprocess.check_output(command, cwd=folder, env=device.variables, encoding="utf-8")
+
+        assert [
+            file.path for file in walk(folder, lambda path: path.endswith(".py"), 100)[0]
+        ] == listed.split()
