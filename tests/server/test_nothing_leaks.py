@@ -57,7 +57,7 @@ def keep_private(world, alice, scout, friend):
     draft = Draft(**said, **blank, id=new_id(), evidence=[], base=0, created_at=memory["createdAt"])
     DraftStore(world.table).commit(alice.user_id, [draft])
     wiki = build_wiki(world, alice, {f"{WORD}.md": f"# {WORD}\n{SAID}"}, SECRET, SECRET)
-    graph = code_graph(alice, {f"{SECRET}.py": f"def {WORD}(): ...\ndef {SECRET}(): {WORD}()"}, SECRET)
+    graph = code_graph(alice, {f"{WORD}.py": f"def {WORD}(): ...\ndef {SECRET}(): {WORD}()"}, SECRET)
     return {
         "action": ok(alice.post("/api/actions", json={"title": SAID}))["id"],
         "snapshot": ok(alice.post("/api/snapshots", json={"note": SAID}))["snapshot"]["id"],
@@ -65,6 +65,7 @@ def keep_private(world, alice, scout, friend):
         "skill": open_to(alice, add(alice, SECRET, SAID), "restricted", users=[friend.email])["id"],
         "draft": draft.id,
         "wiki": open_to(alice, {"id": wiki.id}, "restricted", users=[friend.email])["id"],
+        "page": wiki.page(WORD)["id"],
         "graph": open_to(alice, graph, "restricted", users=[friend.email])["id"],
         "rule": ok(put(alice, f"{SECRET}.md", SAID.encode()))["file"]["id"],
         "memory": memory["id"],

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from agent_recall.kernel.code_shards import FORMAT
 from agent_recall.server.console.app import SECTIONS
 from agent_recall.server.gateway_tools import GATEWAY_TOOLS
 from agent_recall.server.tools import TOOLS
@@ -57,7 +58,13 @@ VALUES = {
     "rule_id": "<rule>",
     "knowledge_id": "<wiki>",
     "wiki_id": "<wiki>",
-    "graph_id": "<graph>",
+    **dict.fromkeys(("graph", "graph_id"), "<graph>"),
+    **dict.fromkeys(("page", "wiki_page", "document_id"), "<page>"),
+    **dict.fromkeys(("symbol", "markdown", "revision"), WORD),
+    "wiki": "<wiki>",
+    "files": [{"path": "a.md", "data": "eA=="}],
+    "shards": {},
+    "format": FORMAT,
     "tool_name": "get_info",
     "reason": WORD,
     **dict.fromkeys(("title", "condition", "value", "state", "dimension", "path", "sha"), WORD),
@@ -100,6 +107,7 @@ MORE = {
     **{f"/actions/entry{more}": ["namespace", "name"] for more in ("", "/remove")},
     **{f"/graph/{part}": ["memory"] for part in ("related", "sources")},
     "/actions/edit": ["id"],
+    **{name: ["symbol"] for name in ("/api/code/impact", "code_impact")},
     "/api/forget": ["memoryId"],
     "/api/purge": ["text"],
     "/api/jobs/{job_id}/finish": ["error"],
@@ -107,8 +115,8 @@ MORE = {
     "/api/gateway/sources/{source_id}": ["command", "device"],
 }
 #: A request with these is tried with and without them.
-NARROWING = ("project", "sessionId", "session", "teamId", "q", "memory", "sourceId")
-_READING_POSTS = ("/recall", "/smart-search", "/context", "/preview", "/search", "/estimate")
+NARROWING = ("project", "sessionId", "session", "teamId", "q", "memory", "sourceId", "wiki", "graph")
+_READING_POSTS = ("/recall", "/smart-search", "/context", "/preview", "/search", "/estimate", "/wikis/read")
 
 
 @dataclass(frozen=True)
@@ -164,7 +172,7 @@ def everything(openapi):
             body = openapi["components"]["schemas"][shape[1]] if shape else {}
             query = {p["name"]: p["required"] for p in operation.get("parameters", []) if p["in"] == "query"}
             required = [*body.get("required", []), *(name for name in query if query[name])]
-            is_read = method == "get" or path.endswith(_READING_POSTS)
+            is_read = method == "get" or path.endswith(_READING_POSTS) or path.startswith("/api/code/")
             optional = [*query, *body.get("properties", [])] if is_read else []
             yield from _calls("route", method.upper(), path, required, optional, is_read)
     for method, path in page_routes():
