@@ -10,6 +10,7 @@ from agent_recall.kernel.documents.text import Unreadable
 from tests.support.wiki import docx, pdf
 
 TEXT = "# Café\n\nOpen at nine."
+PICTURE = b"BI /W 1 /H 1 /CS /G /BPC 8 ID a\nEI Q\n"
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +37,10 @@ def convert():
             "<footer>Legal</footer>".encode(),
         ),
         ("a.DOCX", docx(("Heading1", "Café"), ("Normal", "Open at nine."))),
+        ("a.txt", TEXT.encode("cp1252")),
+        ("a.htm", "<h1>Café</h1><p><![if !supportLists]>Open<![endif]> at nine.<o:p></o:p>".encode("cp1252")),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_document_gives_the_same_text_however_it_was_saved(convert, name, data):
     assert convert(name, data).markdown == TEXT
@@ -64,6 +67,23 @@ def test_tables_code_and_anchors_are_kept(convert):
     assert convert("a.docx", docx([["Port", "Use"], ["80", "web_app"]])).markdown == table
     assert convert("a.html", page.encode()).markdown.startswith("## Ports {#p}\n")
     assert convert("a.html", page.encode()).markdown.endswith("```sh\na *b\n```")
+
+
+def test_end_tags_that_html_lets_be_left_out_change_nothing(convert):
+    short = "<p>A<p>B<ul><li>a<ol><li>b<li>c</ol><li>d</ul><table><tr><th>e<th>f<tr><td>g<td>h</table>"
+    whole = (
+        "<p>A</p><p>B</p><ul><li>a<ol><li>b</li><li>c</li></ol></li><li>d</li></ul>"
+        "<table><tr><th>e</th><th>f</th></tr><tr><td>g</td><td>h</td></tr></table>"
+    )
+
+    assert convert("a.html", short.encode()) == convert("a.html", whole.encode())
+    assert convert("a.html", b"<p>word" * 2000).markdown.count("word") == 2000
+
+
+def test_restructured_text_has_headings_on_their_lines(convert):
+    text = "=====\nGuide\n=====\n\nUse\n~~~\nRun it.\n\n----\n\nMore\n~~~~"
+
+    assert convert("a.rst", text.encode()).markdown == "\n# Guide\n\n\n## Use\n\nRun it.\n\n----\n\n## More"
 
 
 def test_a_pdf_loses_its_running_lines_and_hyphenation(convert):
@@ -100,6 +120,10 @@ def test_a_pdf_loses_its_running_lines_and_hyphenation(convert):
         ("a.md", lambda: b"|a" * 200_000, "table cells"),
         ("a.md", lambda: b"\x89PNG\0\0", "binary"),
         ("a.txt", lambda: "部署指南".encode("gbk"), "Save it as UTF-8"),
+        ("a.txt", lambda: "Run make install: привет".encode("cp1251"), "Save it as UTF-8"),
+        ("a.txt", lambda: "Wczoraj była zmiana".encode("cp1250"), "Save it as UTF-8"),
+        ("a.txt", lambda: TEXT.encode() + b"\xff", "Save it as UTF-8"),
+        ("a.pdf", lambda: pdf(b"BT /F 9 Tf 72 775 Td (1/1) Tj ET\n" + PICTURE), "scanned"),
         ("a.md", lambda: b" \n", "empty"),
         ("a.html", lambda: b"<script>go()</script>", "empty"),
         ("a.html", lambda: b"<div>" * 3000 + b"deep", "intricate"),

@@ -1,5 +1,6 @@
 """Markdown into sections, and a long document into pages."""
 
+import html
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _USUAL_SECTION, _LONGEST_SECTION, _LONGEST_PAGE = 3000, 10_000, 24_000
 _WIKI_LINK = re.compile(r"\[\[([^\[\]|\n]{1,300})(?:\|([^\[\]\n]{1,500}))?\]\](?!\()")
 _OWN_ANCHOR = re.compile(r"\{ ?#([\w.:-]{1,200}) ?\}$")
+_HTML_TITLE = re.compile(r"(?is)^ {0,3}<h1\b[^<>]*>(.*?)</h1>", re.MULTILINE)
 _TAG = re.compile(r"</?(?:a|img|span|br|sup|small)\b[^<>]*>")
 
 
@@ -145,6 +147,9 @@ def source_of(document: Document) -> Source:
         sections = [section._replace(line=None) for section in sections]
     # Badges or a logo may stand above the title.
     top = next((section.heading for section in sections[:2] if section.level == 1), "")
+    if not top and sections and "```" not in (start := sections[0].text[:_USUAL_SECTION]):
+        centred = _HTML_TITLE.search(start)  # As many a README has it.
+        top = " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", centred[1])).split())[:200] if centred else ""
     opening = next((section.heading for section in sections[:1] if section.level), "")
     named = (document.title, top) if document.format == "markdown" else (top, document.title)
     title = next(filter(None, (*named, opening)), PurePosixPath(document.path).stem)

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import Literal, Self
 
 from agent_recall.kernel.documents import child
-from agent_recall.kernel.documents.text import Converted, Unreadable, from_text
+from agent_recall.kernel.documents.text import Converted, Unreadable, from_rst, from_text
 from agent_recall.kernel.redaction import redact
 
 Format = Literal["markdown", "text", "html", "pdf", "docx"]
@@ -24,7 +24,7 @@ FORMATS: dict[str, Format] = {
     ".docx": "docx",
 }
 #: Raise this when a file would give other text, so that the next import reads it again.
-VERSION = 1
+VERSION = 2
 #: In bytes: of a file, of its text, and of all the text in a wiki.
 LARGEST_FILE, LONGEST_TEXT, LARGEST_WIKI = 50_000_000, 2_000_000, 20_000_000
 MOST_DOCUMENTS, MOST_SECTIONS = 10_000, 100_000
@@ -87,7 +87,8 @@ class Converter:
         kind = check(path, len(data))
         if not data:
             raise Unreadable("It is empty.")
-        found = from_text(data) if kind in ("markdown", "text") else self._ask(kind, data, seconds)
+        read = from_rst if path.lower().endswith(".rst") else from_text
+        found = read(data) if kind in ("markdown", "text") else self._ask(kind, data, seconds)
         check_text(text := _CONTROLS.sub("", found.markdown).rstrip())
         if not text:
             raise Unreadable("It is empty: it has no text.")

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from typing import Any
 
 from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
@@ -22,6 +23,37 @@ _WIDER = {
     "gbk": "gb18030",
     "utf-16": "utf-8",
 }
+#: Word's marks around list bullets and images. Browsers take them for comments.
+_CONDITION = re.compile(r"(?i)<!\[(?:if [^\]<>]{0,200}|endif)\]>")
+_CELLS, _GROUPS = ("td", "th"), ("thead", "tbody", "tfoot")
+#: For a start tag: the elements whose end tag it stands for, and those beyond which it ends none.
+_IMPLIED_ENDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "li": (("li",), ("ul", "ol", "menu", "table")),
+    **dict.fromkeys(("dt", "dd"), (("dt", "dd"), ("dl", "table"))),
+    **dict.fromkeys(_CELLS, (_CELLS, ("table",))),
+    "tr": (("tr", "caption"), ("table",)),
+    **dict.fromkeys(_GROUPS, ((*_GROUPS, "tr", "caption"), ("table",))),
+    **dict.fromkeys(
+        ("p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "pre", "table", "blockquote", "div"),
+        (("p",), ("table", "button", "object", "template")),
+    ),
+}
+
+
+class _Soup(BeautifulSoup):
+    """HTML lets some end tags be left out. Python's parser would nest all that follows."""
+
+    def handle_starttag(self, name: str, *rest: Any, **named: Any) -> Tag | None:
+        ended, bounds = _IMPLIED_ENDS.get(name, ((), ()))
+        is_any_open = any(self.open_tag_counter[one] for one in ended)
+        outermost = None
+        for tag in reversed(self.tagStack) if is_any_open else ():
+            if tag.name in bounds:
+                break
+            outermost = tag.name if tag.name in ended else outermost
+        if outermost:
+            self.handle_endtag(outermost)
+        return super().handle_starttag(name, *rest, **named)
 
 
 def from_html(data: bytes) -> Converted:
@@ -31,7 +63,7 @@ def from_html(data: bytes) -> Converted:
 
 def from_markup(markup: str, *, keeps_ids: bool = True) -> Converted:
     with warnings.catch_warnings(action="ignore"):  # It warns of text that looks like XML or an address.
-        soup = BeautifulSoup(markup, "html.parser")
+        soup = _Soup(_CONDITION.sub("", markup), "html.parser")
     title = soup.title.get_text() if soup.title else ""
     content, renamed = _content(soup), {}
     for heading in content.select("h1, h2, h3, h4, h5, h6"):

@@ -13,7 +13,7 @@ from pypdf import PageObject, PdfReader, mult
 from agent_recall.kernel.documents.text import Converted, Unreadable
 
 MOST_PAGES = 2000
-_LARGER, _BOOK = 1.12, 8
+_LARGER, _BOOK, _MARGIN = 1.12, 8, 0.06
 #: What programs put for a title that nobody gave.
 _NO_TITLE = re.compile(r"(?i)^(?:untitled|about:blank|microsoft word - )|\.(?:docx?|pdf|html?|dvi|odt|txt)$")
 _MONOSPACED = re.compile("(?i)mono|courier|consol|menlo|cmtt")
@@ -41,6 +41,11 @@ def from_pdf(data: bytes) -> Converted:
     if len(reader.pages) > MOST_PAGES:
         raise Unreadable(f"It is too large: it has over {MOST_PAGES:,} pages. Split it.")
     pages = list(map(_lines, reader.pages))
+    # A scanner or a browser may stamp a date or a number in the margin of a picture.
+    pages = [
+        [] if all(line.inset < _MARGIN for line in page) and drawn.images.keys() else page
+        for page, drawn in zip(pages, reader.pages, strict=True)
+    ]
     if not (sizes := Counter(line.size for page in pages for line in page for _ in line.text)):
         raise Unreadable("It is a PDF with no text, as a scanned one is. Run OCR on it first.")
     prose = Counter(line.size for page in pages for line in page if not line.is_code for _ in line.text)
@@ -102,7 +107,7 @@ def _without_running_lines(pages: Sequence[list[_Line]], body: float) -> list[li
             round(line.height)
             for line, own in edge.items()
             if max(counts[form] for form in own) >= max(2, len(pages) * 0.3)
-            or (line.inset < 0.06 and (line.size < body or line.text.strip(" -–").isdigit()))
+            or (line.inset < _MARGIN and (line.size < body or line.text.strip(" -–").isdigit()))
         }
         kept.append([line for line in page if round(line.height) not in running])
     return kept

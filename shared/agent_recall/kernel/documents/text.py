@@ -17,6 +17,9 @@ _FRONT_MATTER = re.compile(
     r"\s*(---|\+\+\+)[ \t]*\n((?:#.*\n)*[\w-]+ *[:=](?s:.*?))\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
 )
 _TITLE = re.compile(r"""(?mi)^title *[:=] *(["']?)([^|>\n].*?)\1 *$""")
+#: In another script's encoding, bytes beyond ASCII come in runs, or are signs within words.
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0]{4}|[A-Za-z][£¥¦§¨¬¯±³¸¹¼¾¿][A-Za-z]|[ÂÃ][\xa0-\xbf]|â€")
+_ADORNMENT = re.compile(r"""([-=~^"'`#*+:._])\1{2,}\s*""")
 
 
 class Unreadable(Exception):
@@ -43,8 +46,33 @@ def decoded(data: bytes, declared: str | None = None) -> str:
     if not encoding and b"\0" in data:
         raise Unreadable("It is binary, or UTF-16 with no byte order mark. If it is text, save it as UTF-8.")
     with suppress(UnicodeError, LookupError):
-        return re.sub(r"\r\r\n|\r\n?", "\n", data.decode(encoding or declared or "utf-8"))
+        known = encoding or declared
+        return re.sub(r"\r\r\n|\r\n?", "\n", data.decode(known) if known else _undeclared(data))
     raise Unreadable("Its encoding is not UTF-8, and it names no other that fits. Save it as UTF-8.")
+
+
+def _undeclared(data: bytes) -> str:
+    """UTF-8, or what Windows calls ANSI in the West if it looks like that."""
+    try:
+        return data.decode()
+    except UnicodeError:
+        text = data.decode("cp1252")
+        if _NOT_WESTERN.search(text) or len(text.encode("ascii", "ignore")) < len(text) * 0.75:
+            raise
+        return text
+
+
+def from_rst(data: bytes) -> Converted:
+    """Its headings become Markdown's, on the same lines. A style's level is that of its first use."""
+    lines, levels = ["", *decoded(data).split("\n")], dict[tuple[str, bool], int]()
+    for at in range(1, len(lines) - 1):
+        above, words, below = lines[at - 1].rstrip(), lines[at].strip(), lines[at + 1].rstrip()
+        if not words or not _ADORNMENT.fullmatch(below) or _ADORNMENT.fullmatch(words):
+            continue
+        if above == below or not (above or lines[at][0].isspace()):
+            level = levels.setdefault((below[0], above == below), min(len(levels) + 1, 6))
+            lines[at - 1 : at + 2] = "", f"{'#' * level} {words}", ""
+    return Converted("\n".join(lines[1:]))
 
 
 def from_text(data: bytes) -> Converted:
