@@ -1,6 +1,7 @@
 """`agent-recall wiki`, as a user types it."""
 
 import shutil
+import subprocess
 
 from agent_recall.device.wiki.importing import import_paths
 from tests.support.wiki import DEPLOY, DOCUMENTS, pdf, write
@@ -84,3 +85,26 @@ def test_checkouts_of_one_origin_are_the_same_documents(laptop, tmp_path):
     assert imported(write(tmp_path / "first", DOCUMENTS)) == ("shop", 2, 0)
     shutil.rmtree(tmp_path / "first")
     assert imported(write(tmp_path / "second", {"deploy.md": DEPLOY})) == ("shop", 0, 1)
+
+
+def test_a_repository_is_the_same_by_its_local_url_and_once_it_has_a_remote(laptop, tmp_path):
+    def sent(folder, **options):
+        return import_paths(laptop.client, [folder], lambda *_: None, project="shop", **options)["sent"]
+
+    shop = write(laptop.home / "shop", DOCUMENTS)
+    subprocess.run(["git", "init", "-q", shop], check=True)
+
+    assert sent(shop) == 2
+    assert sent(write(tmp_path / "checkout", DOCUMENTS), origin={"source": shop.as_uri()}) == 0
+    subprocess.run(["git", "-C", shop, "remote", "add", "origin", "https://git.example/a/shop"], check=True)
+    assert sent(shop) == 0
+
+
+def test_a_file_in_two_wikis_is_found_once_and_an_old_format_is_named(laptop):
+    notes = write(laptop.home / "notes", {"a.md": "<h1 align=center>Zoo</h1>\n\nLemurs.", "b.doc": b"\0"})
+
+    for name in ("one", "two"):
+        outcome = import_paths(laptop.client, [notes], lambda *_: None, name=name)
+
+    assert [one["path"] for one in outcome["skipped"]] == ["b.doc"]
+    assert [hit["title"] for hit in laptop.json("wiki", "search", "lemurs")["results"]] == ["Zoo"]

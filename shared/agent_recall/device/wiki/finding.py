@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_recall.device import home, workspace
+from agent_recall.device.code.checkouts import local_folder
 from agent_recall.device.home import DeviceError
 from agent_recall.device.walking import Found, Skipped, walk
 from agent_recall.kernel.documents.converter import MOST_DOCUMENTS, format_of
@@ -25,6 +26,8 @@ _NO_DOCUMENT = re.compile(
         | (?:tests?|requirements)/.*\.txt$
     )"""
 )
+#: These cannot be read, but their owner would miss them, so they are named as skipped.
+_OTHER_DOCUMENT = re.compile(r"(?i)\.(?:doc|docm|odt|rtf|pages|epub|mht|mhtml|pptx?|adoc|asciidoc)$")
 _DOCUMENTATION = re.compile(r"(?i)(?:^|/)(?:docs?|documentation|manual|wiki)/")
 _TEMPLATES = re.compile(r"(?i)(?:^|/)_?(?:templates?|layouts?|includes|partials|overrides|static)/")
 
@@ -38,6 +41,15 @@ class Root(NamedTuple):
     top: Path
     files: list[Found]
     skipped: list[Skipped]
+    #: What else its repository may have been imported as, such as before it had a remote.
+    aliases: list[str]
+
+    def as_known(self, keys: Collection[str]) -> "Root":
+        """Under the name by which a wiki has it already, so that its pages and their edits stay."""
+        for base in (self.base, *self.aliases):
+            if any(key.startswith(f"{base}/") for key in keys):
+                return self._replace(key=base + self.key.removeprefix(self.base), base=base)
+        return self
 
     def key_of(self, path: str) -> str:
         return redact(f"{self.base}/{path}")
@@ -60,13 +72,11 @@ def find(path: Path, origin: Mapping[str, str | None] | None = None) -> Root:
         raise DeviceError(f"There is no {path}. Name a file or a folder.")
     is_folder = os.path.isdir(path)
     folder = Path(os.path.realpath(path if is_folder else path.parent))
-    top, remote = folder, None
+    top = folder
     if workspace.main_tree(str(folder)):
         top = next(above for above in (folder, *folder.parents) if (above / ".git").exists())
-        remote = workspace.of_folder(str(top)).get("remote")
-    if source := (origin or {}).get("source"):
-        remote = normalise_remote(source) or source
-    base = _plain(remote or f"{home.device_id()}:{top.as_posix()}").rstrip("/")
+    source = (origin or {}).get("source")
+    base, *aliases = (redact(_plain(name).rstrip("/")) for name in _names(source, top))
     within = _plain("".join(f"{part}/" for part in folder.relative_to(top).parts))
     if is_folder:
         is_whole = bool(source) or (folder / ".git").exists()
@@ -79,7 +89,22 @@ def find(path: Path, origin: Mapping[str, str | None] | None = None) -> Root:
         top,
         [file._replace(path=within + file.path) for file in files],
         [file._replace(path=within + file.path) for file in skipped],
+        aliases,
     )
+
+
+def _names(source: str | None, top: Path) -> list[str]:
+    """Of a repository or a folder. The one that most other places share is first."""
+    if source:
+        if remote := normalise_remote(source):
+            return [remote]
+        if not (local := local_folder(source)):
+            return [source]
+        top = Path(os.path.realpath(local))
+    main = workspace.main_tree(str(top))
+    remote = main and workspace.of_folder(str(top)).get("remote")
+    folders = (f"{home.device_id()}:{Path(one).as_posix()}" for one in (main, top) if one)
+    return list(filter(None, (remote, *folders)))
 
 
 def _plain(name: str) -> str:
@@ -96,7 +121,7 @@ def _one(file: Path) -> tuple[list[Found], list[Skipped]]:
 
 def _is_wanted(path: str, *, is_whole: bool) -> bool:
     """In a whole repository, most HTML is a part of the program."""
-    if (kind := format_of(path)) is None or _LEFT_BEHIND.search(path):
+    if not ((kind := format_of(path)) or _OTHER_DOCUMENT.search(path)) or _LEFT_BEHIND.search(path):
         return False
     is_program = kind == "html" and (not _DOCUMENTATION.search(path) or _TEMPLATES.search(path))
     return not (is_whole and (is_program or _NO_DOCUMENT.search(path)))

@@ -49,6 +49,7 @@ def import_paths(
     with building(client, {"id": wiki_id} if wiki_id else wanted, tell) as build:
         address = f"/api/wikis/{build.id}"
         known = {one["key"]: one for one in client.request("GET", f"{address}/sources")["sources"]}
+        roots = [root.as_known(known) for root in roots]
         documents, good, skipped = _read(roots, known, build)
         removed = [
             key

@@ -110,7 +110,10 @@ class WikiService:
         weights = query_terms(query.query) or query_terms(query.query, keep_stop_words=True)
         heads = self._known.to_ask(scope, "wiki", query.wiki, query.project)
         hits = [hit for head in heads for hit in self._hits(head, weights, query.limit)]
-        hits = sorted(hits, key=lambda hit: -hit.score)[: query.limit]
+        best: dict[tuple[str, str], Hit] = {}  # One file may be in several wikis.
+        for hit in sorted(hits, key=lambda hit: -hit.score):
+            best.setdefault((hit.id, hit.snippet), hit)
+        hits = list(best.values())[: query.limit]
         for head in heads:
             if given := "\n".join(f"{hit.title} {hit.snippet}" for hit in hits if hit.wiki_id == head.id):
                 self._known.note_read(scope, head, given, is_use=is_use)
