@@ -130,7 +130,8 @@ class Call:
             return caller.request(self.method, path, params=values)
         if self.kind == "page":
             return caller.post(path, data={**values, "csrf": caller.csrf}, follow_redirects=False)
-        return caller.request(self.method, path, json=values)
+        in_address = {"attempt": values["attempt"]} if "/from-job/" in path else None
+        return caller.request(self.method, path, json=values, params=in_address)
 
 
 def page_routes():
