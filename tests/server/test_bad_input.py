@@ -31,7 +31,9 @@ VALID = {
 
 def assert_clear(reply, sent):
     assert reply.status_code < 500, sent
-    if reply.status_code >= 400:
+    if reply.url.path.startswith("/v3/"):
+        assert set(reply.json()) == {"code", "message", "data"}, sent
+    elif reply.status_code >= 400:
         assert set(reply.json()["error"]) == {"code", "message"}, sent
 
 

@@ -63,7 +63,6 @@ VALUES = {
     **dict.fromkeys(("symbol", "markdown", "revision"), WORD),
     "wiki": "<wiki>",
     "files": [{"path": "a.md", "data": "eA=="}],
-    "shards": {},
     "format": FORMAT,
     "tool_name": "get_info",
     "reason": WORD,
@@ -95,6 +94,8 @@ SPECIAL = {
     "/api/skills": skill("spare"),
     "/api/rules": {"name": "codex/AGENTS.md", "content": "bGlnaHRob3VzZQ=="},
     "/api/knowledge": {"kind": "wiki"},
+    "/api/code-graphs/{graph_id}/shards": {"shards": {"0" * 32: "eA=="}},
+    "/api/code-graphs/": {"shards": {}},
     "/api/gateway/": {"command": "true"},
     "/api/proxy/": {"name": "openai"},
 }
