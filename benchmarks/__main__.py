@@ -16,6 +16,8 @@ PARTS = {
     "memories": "speed",
     "proxy": "proxy",
     "skills": "skills",
+    "code": "code_graph",
+    "callers": "callers",
     "teams": "teams",
     "code": "code_graph",
     "lambda": "cold_start",

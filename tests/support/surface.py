@@ -94,7 +94,7 @@ SPECIAL = {
     "/api/skills": skill("spare"),
     "/api/rules": {"name": "codex/AGENTS.md", "content": "bGlnaHRob3VzZQ=="},
     "/api/knowledge": {"kind": "wiki"},
-    "/api/code-graphs/{graph_id}/shards": {"shards": {"0" * 32: "eA=="}},
+    "/api/code-graphs/{graph_id}/shards": {"shards": {"f" * 32: "eA=="}},
     "/api/code-graphs/": {"shards": {}},
     "/api/gateway/": {"command": "true"},
     "/api/proxy/": {"name": "openai"},

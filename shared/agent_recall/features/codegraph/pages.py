@@ -80,8 +80,7 @@ def update(graph_id: str, page: SignedIn) -> Response:
         "name": head.name,
         "project": head.project_id,
     }
-    job = page[RunnerService].submit(page.scope, device, CODE_KIND, arguments)
-    page[Builds].queue(head, job.id)
+    page[Builds].hand_over(head, lambda: page[RunnerService].submit(page.scope, device, CODE_KIND, arguments))
     return page.done(f"/code-graphs/{head.id}")
 
 

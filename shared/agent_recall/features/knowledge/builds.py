@@ -10,8 +10,9 @@ from agent_recall.features.knowledge.service import KnowledgeService
 from agent_recall.features.knowledge.store import KnowledgeStore
 from agent_recall.features.memories.sharing import Place
 from agent_recall.features.projects.service import ProjectService
+from agent_recall.features.runners.models import Job
 from agent_recall.kernel.clock import Clock
-from agent_recall.kernel.errors import TooMany
+from agent_recall.kernel.errors import AppError, TooMany
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.table import Write, until_settled
@@ -68,19 +69,24 @@ class Builds:
 
         return until_settled(attempt)
 
-    def queue(self, head: Head, job_id: str | None = None) -> Head:
-        """With a runner's job, the build fails when that does."""
-        return self._set(head, status="queued", progress=None, reason=None, job_id=job_id)
+    def queue(self, head: Head) -> Head:
+        return self._set(head, status="queued", progress=None, reason=None, job_id=None)
 
-    def follow(self, queued: Head, job_id: str) -> Head:
-        """Names the job of a build that was queued before it, unless the device has been heard since."""
+    def hand_over(self, head: Head, submit: Callable[[], Job]) -> None:
+        """To a runner. The build fails when its job does."""
+        queued = self.queue(head)  # First: the device may be done before the job's id is noted.
+        try:
+            job = submit()
+        except AppError as error:
+            self.fail(head, str(error))
+            raise
 
         def edit(now: Head) -> Sequence[Write]:
             if (now.status, now.heard_at) == ("queued", queued.heard_at):
-                now.job_id = job_id
+                now.job_id = job.id
             return ()
 
-        return self._store.change(queued.id, edit)
+        self._store.change(head.id, edit)
 
     def tell(self, head: Head, progress: Progress) -> Head:
         """At least every few minutes, or the build counts as stopped."""

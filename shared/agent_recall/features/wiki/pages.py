@@ -23,7 +23,7 @@ from agent_recall.features.wiki.models import LONGEST_PAGE, Hit, NewPage, PageCh
 from agent_recall.features.wiki.rendering import html
 from agent_recall.features.wiki.service import WikiService, full_page, only
 from agent_recall.kernel.documents.converter import FORMATS
-from agent_recall.kernel.errors import AppError, Invalid
+from agent_recall.kernel.errors import Invalid
 from agent_recall.kernel.schema import Schema, text
 from agent_recall.kernel.wire import WIKI_KIND
 
@@ -98,14 +98,7 @@ def from_folder(page: SignedIn) -> Response:
     device = runners.devices.find(page.scope, asked.device)
     head = _target(page, PureWindowsPath(asked.folder).name, {"source": asked.folder, "device": device.id})
     arguments = {"wikiId": head.id, "folder": asked.folder, "topics": bool(page.get("topics"))}
-    # Queued first: the device may be done before the job's id is noted.
-    before = page[Builds].queue(head)
-    try:
-        job = runners.submit(page.scope, device.id, WIKI_KIND, arguments)
-    except AppError as error:
-        page[Builds].fail(head, str(error))
-        raise
-    page[Builds].follow(before, job.id)
+    page[Builds].hand_over(head, lambda: runners.submit(page.scope, device.id, WIKI_KIND, arguments))
     return page.go(f"/wikis/{head.id}")
 
 
