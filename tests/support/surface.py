@@ -63,7 +63,6 @@ VALUES = {
     **dict.fromkeys(("symbol", "markdown", "revision"), WORD),
     "wiki": "<wiki>",
     "files": [{"path": "a.md", "data": "eA=="}],
-    "shards": {},
     "format": FORMAT,
     "tool_name": "get_info",
     "reason": WORD,
@@ -95,6 +94,8 @@ SPECIAL = {
     "/api/skills": skill("spare"),
     "/api/rules": {"name": "codex/AGENTS.md", "content": "bGlnaHRob3VzZQ=="},
     "/api/knowledge": {"kind": "wiki"},
+    "/api/code-graphs/{graph_id}/shards": {"shards": {"f" * 32: "eA=="}},
+    "/api/code-graphs/": {"shards": {}},
     "/api/gateway/": {"command": "true"},
     "/api/proxy/": {"name": "openai"},
 }
@@ -144,7 +145,8 @@ class Call:
             return caller.request(self.method, path, params=values)
         if self.kind == "page":
             return caller.post(path, data={**values, "csrf": caller.csrf}, follow_redirects=False)
-        return caller.request(self.method, path, json=values)
+        in_address = {"attempt": values["attempt"]} if "/from-job/" in path else None
+        return caller.request(self.method, path, json=values, params=in_address)
 
 
 def page_routes():
