@@ -92,6 +92,8 @@ class Package:
 
     def jedis(self, paths: list[str]) -> tuple[set[Pair], set[Pair]]:
         """The calls in some files: with variables followed, and by `goto` alone."""
+        # Once its cache is full, jedi drops files that it still needs.
+        jedi.cache.clear_time_caches(delete_all=True)
         project = jedi.Project(self._folder.parent)
         followed, direct = set(), set()
         for path in paths:
