@@ -17,9 +17,8 @@ PARTS = {
     "proxy": "proxy",
     "skills": "skills",
     "code": "code_graph",
-    "callers": "callers",
+    "callers": "callers --seed 1 --seed 2 --seed 3",
     "teams": "teams",
-    "code": "code_graph",
     "lambda": "cold_start",
 }
 

@@ -1,6 +1,7 @@
 """What a code graph answers, and to whom."""
 
 import difflib
+import json
 
 import pytest
 
@@ -245,3 +246,20 @@ def test_each_language_is_asked_in_its_own_words(alice):
 
     for symbol, path in typed.items():
         assert [one["path"] for one in ask(alice, "callers", symbol=symbol)["results"]] == [path], symbol
+
+
+@local_only
+def test_paths_and_diffs_as_agents_and_git_give_them(world, alice):
+    graph, diff = code_graph(alice), diff_to(TAX, SHOP[TAX].replace("def rate(", "def rate(new, "))
+    code_graph(alice, {"notes.md": "No code."}, "empty")
+    workspace = json.dumps({"name": "shop", "device": "d", "path": "/work/shop"})
+    agent = world.caller(world.token(alice.user_id), **{"x-agent-recall-workspace": workspace})
+
+    assert ask(agent, "outline", path=f"/work/shop/{TAX}")["total"] == 2
+    assert agent.post("/api/code/outline", json={"path": "/work/shop/../x.py"}).status_code == 400
+    assert ask(alice, "callers", symbol="with_tax", project="empty")["total"] == 1
+    for typed in (diff.replace("shop/", ""), "".join(f"\x1b[1m{line}\x1b[m\n" for line in diff.splitlines())):
+        assert spots(ask(alice, "impact", diff=typed)["matches"]) == [("rate", TAX, 1)]
+    asked = {"knowledge_id": graph["id"], "tool_name": "explore", "params": {"query": "what are the rates"}}
+    assert "Cart" not in (text := ok(alice.post("/v3/tools/call", json=asked))["data"]["text"]).split("\n")[0]
+    assert "def rate(" in text

@@ -24,6 +24,7 @@ class Patch:
 def parse(diff: str) -> list[Patch]:
     patches, before = list[Patch](), ""
     old = new = old_left = new_left = 0
+    diff = re.sub(r"\x1b\[[0-9;]*m", "", diff)
     for line in diff.replace("\r\n", "\n").split("\n"):
         sign = line[:1] or " "
         if (old_left > 0 or new_left > 0) and sign in " +-":
@@ -52,6 +53,8 @@ def parse(diff: str) -> list[Patch]:
 def changed(graph: Graph, patch: Patch) -> list[Node]:
     """A change between symbols is one of the file's top level."""
     old, new = (_in_graph(graph, path) for path in (patch.old, patch.new))
+    if not (old or new) and patch.old == patch.new:
+        old = new = _further_down(graph, patch)
     if not (old or new):
         return []
     if not (patch.old and patch.new):
@@ -93,6 +96,12 @@ def _in_graph(graph: Graph, path: str) -> str:
     """git counts from the top of the repository."""
     own = path.removeprefix(graph.prefix)
     return own if own and graph.has(own) else ""
+
+
+def _further_down(graph: Graph, patch: Patch) -> str:
+    """`git diff --relative` counts from the current folder. The file must then have the diff's lines."""
+    paths = (path for path, _ in graph.everything("paths") if path.endswith(f"/{patch.old}"))
+    return next((p for p in paths if any(not _misfits(graph, p, patch, sign)[0] for sign in "+-")), "")
 
 
 def _path(given: str, prefix: str) -> str:

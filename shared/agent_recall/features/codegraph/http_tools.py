@@ -27,6 +27,7 @@ from agent_recall.features.knowledge.models import Head
 from agent_recall.features.knowledge.service import KnowledgeService
 from agent_recall.kernel import code_words
 from agent_recall.kernel.schema import Id, Schema
+from agent_recall.kernel.sentences import significant
 
 tools = HttpTools()
 _EMPTY = {"text": "", "isError": False}
@@ -91,6 +92,8 @@ def search(asked: Query, head: Head, call: ToolCall) -> Data:
 def explore(asked: Exploration, head: Head, call: ToolCall) -> Data:
     """The source of the symbols that some names or words lead to, each with its callers."""
     code, words = call.services[CodeService], re.findall(r"\w[\w.:/]{2,}", asked.query)[:_MOST_WORDS]
+    # Of prose, the stems: `redirects` is to find `redirect_url`, and `are` nothing.
+    words = [term for w in words for term in (sorted(significant(w)) if w.isalpha() and w.islower() else [w])]
     found = code.find(call.scope, Search(graph=head.id, query=asked.query, limit=8)).results or [
         one
         for word in words

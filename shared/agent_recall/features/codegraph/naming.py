@@ -25,6 +25,12 @@ def clean_path(typed: str) -> str:
     return path
 
 
+def from_the_top(typed: str, top: str) -> str:
+    """Agents give whole paths. `top` is the folder of the one that asks."""
+    path, start = (text.replace("\\", "/") for text in (typed, f"{top}/"))
+    return path.removeprefix(start) if path.startswith(start) and path != start else typed
+
+
 def paths_meant(graph: Graph, typed: str) -> list[str]:
     """From the top of the folder or of its repository, or else any that ends so."""
     path = clean_path(typed)

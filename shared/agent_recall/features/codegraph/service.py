@@ -222,6 +222,9 @@ class CodeService:
             raise
 
     def _ask(self, scope: Scope, asked: Question, answer: Callable[[Sequence[Graph]], Reply]) -> Reply:
+        for field in ("symbol", "path"):
+            if scope.workspace and (typed := getattr(asked, field, None)):
+                setattr(asked, field, naming.from_the_top(typed, scope.workspace.path))
         for _ in range(_TRIES):
             heads = self._heads(scope, asked)
             with suppress(Outdated):

@@ -77,7 +77,8 @@ class KnowledgeService:
             heads = [self.find(scope, which, kind, project)]
         else:
             heads = [head for head in self.readable(scope, kind) if not head.access.is_archived]
-            if here := self._of_project(scope, heads, project):
+            filled = [head for head in heads if not head.version or any(head.counts.values())]
+            if here := self._of_project(scope, filled, project):
                 heads = here + [head for head in heads if head.place.name is None]
         if not heads:
             raise NotFound(_NONE_YET[kind])
