@@ -8,6 +8,7 @@ import pytest
 
 from agent_recall import ApiError, Client
 from agent_recall.device.home import DeviceError
+from agent_recall.device.runner.allowance import KINDS
 from agent_recall.device.runner.asking import run_on, wait_for
 from agent_recall.device.runner.enrolment import Server
 from agent_recall.device.runner.loop import Runner, pause_after
@@ -129,7 +130,7 @@ def test_serve_has_a_runner_whose_token_lasts_until_logout(device):
     device.serve()
     eventually(lambda: is_online(device.client, "laptop"))
     kinds = device.json("device", "list")["devices"][0]["kinds"]
-    assert kinds == ["import", "migrate", "model", "providers", "restore", "resume", "settings", "tools"]
+    assert kinds == sorted(KINDS)
     assert token() == first
 
     url = device.settings["url"]

@@ -197,6 +197,7 @@ def test_json_after_reasoning_is_taken(world, alice, llm, around):
 def test_a_very_long_session_is_read_in_pieces_and_none_is_dropped(world, alice, llm, way):
     markers = [f"Widget w{number}x sits on its shelf." for number in range(3000)]
     said = [" ".join(markers[:2500]), *markers[2500:]]
+    ok(alice.patch("/api/distill/settings", json={"draftSkills": False}))
     if way == "hooks":
         talk(alice, "s1", *said)
     else:

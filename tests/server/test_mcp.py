@@ -88,6 +88,8 @@ def test_the_bridge_outlasts_a_server_that_is_away(laptop):
                 "get_session",
                 "list_skills",
                 "get_skill",
+                "wiki_search",
+                "wiki_read",
                 "code_symbol",
                 "code_callers",
                 "code_impact",

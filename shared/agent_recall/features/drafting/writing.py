@@ -17,7 +17,7 @@ from agent_recall.kernel.secret_lines import without_secrets
 from agent_recall.kernel.transcripts import without_middle
 from agent_recall.ports.chat import ModelFailed
 
-_MOST_SKILLS, _MOST_QUOTES, _LONGEST_BODY = 2, 8, 20_000
+_MOST_SKILLS, _MOST_QUOTES, _LONGEST_BODY, _AROUND_A_TURN = 2, 8, 20_000, 30
 #: What a turn is cut to, by its speaker, and how far that may shrink before turns are left out.
 _CHARACTERS, _SMALLEST_SHARE = {"user": 3000, "agent": 1500, "tool": 800}, 0.2
 SYSTEM = f"""Read a finished session of a user and a coding agent. If it shows a procedure that worked and
@@ -51,7 +51,7 @@ def shortened(turns: Sequence[Turn], characters: int) -> list[Turn]:
     cut = [replace(t, text=without_middle(t.text, int(_CHARACTERS[t.said_by] * share))) for t in turns]
     kept, left = [], characters
     for place in sorted(range(len(cut)), key=lambda place: min(2 * place, len(cut) - 1 - place)):
-        if (left := left - len(cut[place].text)) < 0:
+        if (left := left - len(cut[place].text) - _AROUND_A_TURN) < 0:
             break
         kept.append(place)
     return [cut[place] for place in sorted(kept)]
