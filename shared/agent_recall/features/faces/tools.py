@@ -1,8 +1,10 @@
 """MCP tools as plain functions: a pydantic model in, and a model or plain text out."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ValidationError
@@ -78,6 +80,14 @@ def _inlined(part: Any, definitions: Mapping[str, Any], within: tuple[str, ...] 
     return _inlined(meant | beside, definitions, (*within, name))
 
 
+@cache
+def _schema_of(arguments: type[Schema]) -> str:
+    """The SDK lists the tools for each call. As JSON, so that no caller can change it for the next."""
+    schema = arguments.model_json_schema(schema_generator=_Terse)
+    definitions = schema.pop("$defs", {})
+    return json.dumps(_inlined(schema, definitions))
+
+
 @dataclass(frozen=True, slots=True)
 class Tool:
     function: Callable[..., Reply]
@@ -90,9 +100,7 @@ class Tool:
         return self.function.__name__
 
     def describe(self) -> dict[str, Any]:
-        schema = self.arguments.model_json_schema(schema_generator=_Terse)
-        definitions = schema.pop("$defs", {})
-        schema = _inlined(schema, definitions)
+        schema = json.loads(_schema_of(self.arguments))
         return {
             "name": self.name,
             "description": " ".join((inspect.getdoc(self.function) or "").split()),
