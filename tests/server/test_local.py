@@ -1,9 +1,11 @@
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -139,3 +141,17 @@ def test_another_device_reaches_the_server_over_tls(device, new_device):
 
     assert "certificate" in desktop.run("login", url, stdin=token, fails=True).stderr
     assert "Signed in" in desktop.run("login", url, stdin=token, SSL_CERT_FILE=str(certificate)).stdout
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux's /proc")
+def test_a_signal_that_does_not_wake_the_main_thread_stops_the_server(laptop):
+    main = Path(f"/proc/{laptop.server.pid}/task/{laptop.server.pid}")
+    eventually(lambda: laptop.client.request("GET", "/api/devices")["devices"])
+    name = (main / "comm").read_text()  # The index's threads have other names, and come and go.
+    other = next(
+        task for task in main.parent.iterdir() if task != main and (task / "comm").read_text() == name
+    )
+
+    os.kill(int(other.name), signal.SIGTERM)
+
+    assert laptop.server.wait(20) == 0

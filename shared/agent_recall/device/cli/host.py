@@ -16,6 +16,7 @@ from agent_recall.device.cli import account, importing
 from agent_recall.device.cli.output import counted, note, report, say
 from agent_recall.device.cli.shared import AsJson, on_terminal
 from agent_recall.device.client import ApiError, Client, Unreachable
+from agent_recall.device.waiting import WakefulEvent
 
 if TYPE_CHECKING:
     from agent_recall.server.local import LocalServer
@@ -65,7 +66,7 @@ def _serve_demo(host: str | None, port: int | None) -> None:
             if on_terminal():
                 account.show_in_browser(server.sign_in_link())
             while True:
-                time.sleep(_DRAIN_SECONDS)
+                WakefulEvent().wait(_DRAIN_SECONDS)
 
 
 def _serve(host: str | None, port: int | None) -> None:
@@ -99,7 +100,7 @@ def _serve(host: str | None, port: int | None) -> None:
             if home.read_or_empty(home.SETTINGS).get("local"):
                 with suppress(OSError):
                     spool.drain_quietly()
-            time.sleep(_DRAIN_SECONDS)
+            WakefulEvent().wait(_DRAIN_SECONDS)
 
 
 def _enrol_device(server: "LocalServer") -> None:

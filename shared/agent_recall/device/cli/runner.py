@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import threading
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -44,6 +43,7 @@ def run(context: typer.Context) -> None:
     from agent_recall.device.clients import repair_gateways
     from agent_recall.device.runner import build_runner
     from agent_recall.device.runner.allowance import SESSION_KINDS
+    from agent_recall.device.waiting import WakefulEvent
 
     allowance = _allowance()
     if not (allowance.is_chosen or allowance.server.is_own) and on_terminal():
@@ -57,7 +57,7 @@ def run(context: typer.Context) -> None:
     logging.getLogger("agent_recall").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        build_runner().run(threading.Event())
+        build_runner().run(WakefulEvent())
 
 
 @runner.command()
