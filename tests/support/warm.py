@@ -19,7 +19,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 #: Nothing reads these while it is imported. Any other variable that differs calls for a new interpreter.
-_READ_LATER = ("HOME", "USERPROFILE", "PATH", "AGENT_RECALL_", "AWS_", "PYTEST_", "MOTO_", "HTTP", "NO_PROXY")
+_READ_LATER = (
+    "HOME",
+    "USERPROFILE",
+    "PATH",
+    "AGENT_RECALL_",
+    "AWS_",
+    "PYTEST_",
+    "MOTO_",
+    "HTTP",
+    "NO_PROXY",
+    "ORT_",
+)
 _COMMANDS = ("agent_recall.device.cli.commands", "typer._adapters")
 _SERVER = ("agent_recall.device.runner", "agent_recall.server.local")
 
