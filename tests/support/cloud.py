@@ -107,7 +107,7 @@ class Cloud(ExitStack):
         denied = {call for call in self.calls if not self.template.allows(*call)}
         unset = {
             (name, key)
-            for name, key in self.variables_read
+            for name, key in self.variables_read.copy()
             if key not in self.template.function(name)["Environment"]["Variables"]
         }
         return denied | unset
