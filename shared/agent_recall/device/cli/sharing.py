@@ -16,6 +16,12 @@ share = typer.Typer(help="Share one memory with one person.", no_args_is_help=Tr
 TeamOption = Annotated[str | None, typer.Option(help="A team's name or id.")]
 ShareId = Annotated[str, typer.Argument(metavar="ID", help="From `agent-recall share list`.")]
 _REPEATABLE = "May be given more than once."
+Visibility = Annotated[str | None, typer.Argument(metavar="private|team|restricted|agent")]
+WithTeam = Annotated[str | None, typer.Option(help="Needed if you are in several.")]
+Users = Annotated[list[str] | None, typer.Option("--user", help=f"An email address. {_REPEATABLE}")]
+Roles = Annotated[list[str] | None, typer.Option("--role", help=f"admin or member. {_REPEATABLE}")]
+Agents = Annotated[list[str] | None, typer.Option("--agent", help=f"One to bind. {_REPEATABLE}")]
+Archived = Annotated[bool, typer.Option("--archived", help="Keep the list, and let nobody read it.")]
 
 
 def _described(asset: dict[str, Any]) -> str:
@@ -55,16 +61,12 @@ def access(
     asset_id: Annotated[
         str, typer.Argument(metavar="ID", help="Of a memory, or of an agent for its chat memory.")
     ],
-    visibility: Annotated[str | None, typer.Argument(metavar="private|team|restricted|agent")] = None,
-    team: Annotated[str | None, typer.Option(help="Needed if you are in several.")] = None,
-    users: Annotated[
-        list[str] | None, typer.Option("--user", help=f"An email address. {_REPEATABLE}")
-    ] = None,
-    roles: Annotated[list[str] | None, typer.Option("--role", help=f"admin or member. {_REPEATABLE}")] = None,
-    agents: Annotated[list[str] | None, typer.Option("--agent", help=f"One to bind. {_REPEATABLE}")] = None,
-    archived: Annotated[
-        bool, typer.Option("--archived", help="Keep the list, and let nobody read it.")
-    ] = False,
+    visibility: Visibility = None,
+    team: WithTeam = None,
+    users: Users = None,
+    roles: Roles = None,
+    agents: Agents = None,
+    archived: Archived = False,
     as_json: AsJson = False,
 ) -> None:
     """Show or replace who may read an asset."""

@@ -17,8 +17,6 @@ skills = typer.Typer(help="Keep skills in your library, and install them in agen
 for commands in (skill_installs, skill_discovery, skill_drafts):
     skills.add_typer(commands.app)
 
-_REPEATABLE = "May be given more than once."
-
 
 @skills.command()
 def add(
@@ -200,16 +198,12 @@ def export(
 @skills.command()
 def share(
     which: Which,
-    visibility: Annotated[str | None, typer.Argument(metavar="private|team|restricted|agent")] = None,
-    team: Annotated[str | None, typer.Option(help="Needed if you are in several.")] = None,
-    users: Annotated[
-        list[str] | None, typer.Option("--user", help=f"An email address. {_REPEATABLE}")
-    ] = None,
-    roles: Annotated[list[str] | None, typer.Option("--role", help=f"admin or member. {_REPEATABLE}")] = None,
-    agents: Annotated[list[str] | None, typer.Option("--agent", help=f"One to bind. {_REPEATABLE}")] = None,
-    archived: Annotated[
-        bool, typer.Option("--archived", help="Keep the list, and let nobody read it.")
-    ] = False,
+    visibility: sharing.Visibility = None,
+    team: sharing.WithTeam = None,
+    users: sharing.Users = None,
+    roles: sharing.Roles = None,
+    agents: sharing.Agents = None,
+    archived: sharing.Archived = False,
     as_json: AsJson = False,
 ) -> None:
     """Show or replace who may read a skill, and which agents it is bound to."""
