@@ -36,6 +36,9 @@ TOOLS_KIND = "tools"
 MODEL_KIND, PROVIDERS_KIND = "model", "providers"
 SKILLS_KIND, RULES_KIND = "skills", "rules"
 WIKI_KIND, CODE_KIND, COLD_START_KIND = "wiki", "code", "cold-start"
+AGENTS_KIND, SCRIPTS_KIND = "agents", "scripts"
+#: What is kept of a script's or an agent's output, and of its log.
+TASK_TEXT_BYTES, TASK_LOG_BYTES = 200_000, 20_000
 #: As a local agent's model: whichever it is set to use.
 OWN_MODEL = "default"
 #: In seconds.

@@ -84,6 +84,7 @@ from agent_recall.server.rule_wiring import add_rules
 from agent_recall.server.skill_wiring import add_skills
 from agent_recall.server.tool_wiring import add_records, add_upkeep
 from agent_recall.server.wiring import Ports
+from agent_recall.server.work_wiring import add_work
 
 
 def complete(services: Services) -> Services:
@@ -107,6 +108,7 @@ def complete(services: Services) -> Services:
                 | add_skills(services)
                 | add_rules(services)
                 | add_knowledge(services)
+                | add_work(services)
             )
         )
     return services
