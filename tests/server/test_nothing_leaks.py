@@ -58,7 +58,10 @@ def keep_private(world, alice, scout, friend):
     DraftStore(world.table).commit(alice.user_id, [draft])
     wiki = build_wiki(world, alice, {f"{WORD}.md": f"# {WORD}\n{SAID}"}, SECRET, SECRET)
     graph = code_graph(alice, {f"{WORD}.py": f"def {WORD}(): ...\ndef {SECRET}(): {WORD}()"}, SECRET)
+    room = ok(alice.post("/api/rooms", json={"name": SECRET}))["room"]
+    ok(alice.post(f"/api/rooms/{room['id']}/messages", json={"text": SAID}))
     return {
+        "room": room["id"],
         "action": ok(alice.post("/api/actions", json={"title": SAID}))["id"],
         "snapshot": ok(alice.post("/api/snapshots", json={"note": SAID}))["snapshot"]["id"],
         "source": source["source"]["id"],
@@ -142,6 +145,7 @@ class Walk:
             "skills",
             "skill-drafts",
             "rules",
+            "rooms",
             "knowledge",
             "actions",
             "snapshots",

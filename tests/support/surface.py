@@ -56,6 +56,7 @@ VALUES = {
     "need": WORD,
     "draft_id": "<draft>",
     "rule_id": "<rule>",
+    "room_id": "<room>",
     "knowledge_id": "<wiki>",
     "wiki_id": "<wiki>",
     **dict.fromkeys(("graph", "graph_id"), "<graph>"),

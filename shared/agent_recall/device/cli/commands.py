@@ -10,6 +10,7 @@ from agent_recall.device.cli import (
     account,
     actions,
     agents,
+    chat,
     code,
     cold_start,
     distilling,
@@ -79,6 +80,7 @@ app.add_typer(wiki.wiki, name="wiki")
 app.add_typer(code.code, name="code")
 app.add_typer(knowledge.knowledge, name="knowledge")
 app.add_typer(tool_sources.gateway, name="gateway")
+app.add_typer(chat.chat, name="chat")
 app.add_typer(proxy.proxy, name="proxy")
 app.add_typer(host.service, name="service")
 

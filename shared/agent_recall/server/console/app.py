@@ -11,6 +11,7 @@ from starlette.types import Scope as Connection
 
 from agent_recall.features.accounts import pages as accounts
 from agent_recall.features.capture import pages as capture
+from agent_recall.features.chat import pages as chat
 from agent_recall.features.codegraph import pages as codegraph
 from agent_recall.features.cold_start import pages as cold_start
 from agent_recall.features.distill import pages as distill
@@ -57,6 +58,7 @@ SECTIONS = (
     wiki.section,
     codegraph.section,
     cold_start.section,
+    chat.section,
     teams.section,
     accounts.section,
     runners.section,
