@@ -28,6 +28,7 @@ _FEATURES = (
     "distill", "forgetting", "preferences", "proxy", "drafting", "rule_files",
     "knowledge", "wiki", "codegraph", "cold_start", "installing", "tasks", "runtimes",
     "chat",
+    "evals",
 )  # fmt: skip
 FACES = (
     *(f"features.{name}.routes" for name in _FEATURES),

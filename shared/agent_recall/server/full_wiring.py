@@ -79,6 +79,7 @@ from agent_recall.kernel.scope import Scope
 from agent_recall.ports.chat import Endpoint
 from agent_recall.ports.reranker import Reranker
 from agent_recall.server.chat_wiring import add_chat
+from agent_recall.server.eval_wiring import add_evals
 from agent_recall.server.gateway_wiring import add_gateway
 from agent_recall.server.knowledge_wiring import add_knowledge
 from agent_recall.server.rule_wiring import add_rules
@@ -110,6 +111,7 @@ def complete(services: Services) -> Services:
                 | add_rules(services)
                 | add_knowledge(services)
                 | add_work(services)
+                | add_evals(services)
                 | add_chat(services)
             )
         )

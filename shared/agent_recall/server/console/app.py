@@ -16,6 +16,7 @@ from agent_recall.features.codegraph import pages as codegraph
 from agent_recall.features.cold_start import pages as cold_start
 from agent_recall.features.distill import pages as distill
 from agent_recall.features.drafting import pages as drafting
+from agent_recall.features.evals import pages as evals
 from agent_recall.features.faces.page import Page, link
 from agent_recall.features.faces.words import msg
 from agent_recall.features.forgetting import pages as forgetting
@@ -59,6 +60,7 @@ SECTIONS = (
     codegraph.section,
     cold_start.section,
     chat.section,
+    evals.section,
     teams.section,
     accounts.section,
     runners.section,
