@@ -54,12 +54,21 @@ def api_agent(caller, provider, name, **fields):
     return _agent(caller, name, {"kind": "api", "baseUrl": f"{provider.url}/v1", "models": [name]}, fields)
 
 
+def quiet(laptop, model, kind):
+    """The variables that keep a real agent from looking for anything but the model."""
+    given = Agents(laptop, model).variables(kind.removesuffix("-code"))
+    env = {name: value for name, value in given.items() if "ANTHROPIC" not in name and "CONTENT" not in name}
+    return env | {name: laptop.variables[name] for name in ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")}
+
+
 def cli_agent(laptop, model, kind, name, **fields):
     """The real program, which the laptop's runner starts."""
-    quiet = Agents(laptop, model).variables(kind.removesuffix("-code"))
-    env = {name: value for name, value in quiet.items() if "ANTHROPIC" not in name and "CONTENT" not in name}
-    env |= {name: laptop.variables[name] for name in ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")}
-    runtime = {"kind": kind, "baseUrl": f"{model.url}/v1", "apiKey": "dummy-key", "env": env}
+    runtime = {
+        "kind": kind,
+        "baseUrl": f"{model.url}/v1",
+        "apiKey": "dummy-key",
+        "env": quiet(laptop, model, kind),
+    }
     eventually(lambda: laptop.client.request("GET", "/api/devices")["devices"])
     return _agent(laptop.client, name, runtime | ({"models": ["m"]} if kind == "opencode" else {}), fields)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from agent_recall.kernel.ids import new_id
 from agent_recall.kernel.transcripts import without_middle
@@ -12,6 +12,8 @@ Kind = Literal["claude-code", "codex", "api", "opencode", "hermes", "openclaw", 
 Access = Literal["none", "read", "write", "full"]
 #: With `read` it is given memories, and nothing is stored, logged or counted.
 Remembers = Literal["off", "read", "on"]
+Effort = Literal["", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS = get_args(Effort)
 #: Below the host of the runtime's own base URL, so that its key goes nowhere else.
 BALANCE_PATHS = {
     "deepseek": "/user/balance",

@@ -26,6 +26,8 @@ DIRECT_BYTES = 2_900_000
 AGENT_TOKEN = "arm_agent_"
 
 GATEWAY_PROFILE = "gateway"
+#: For the stdio bridge: it offers no tools.
+NO_PROFILE = "none"
 #: How the ids of the gateway's built-in sources begin.
 OWN_SOURCES = "agent-recall-"
 #: The stdio bridge runs these itself. Their switches are those of the source of the memory tools.

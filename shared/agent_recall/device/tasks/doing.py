@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import IO, Any
 
 from agent_recall.device.client import Client
@@ -30,23 +31,27 @@ def _pump(pipe: IO[bytes], take: Callable[[str], None]) -> None:
             take(text)
 
 
-def _feed(pipe: IO[bytes], data: bytes) -> None:
-    with suppress(OSError, ValueError), open(pipe.fileno(), "wb", closefd=False) as whole:
-        whole.write(data)
-    pipe.close()
+def _feed(pipe: IO[bytes], inbox: "SimpleQueue[bytes]") -> None:
+    with suppress(OSError), pipe, open(pipe.fileno(), "wb", closefd=False) as whole:
+        for data in iter(inbox.get, b""):
+            whole.write(data)
+            whole.flush()
 
 
 class Program:
     """A running program. Its output goes to `take`, and its errors to the task's log."""
 
     def __init__(self, process: "subprocess.Popen[bytes]", take: Callable[[str], None], log: Output) -> None:
-        assert process.stdin
-        self.process, self.stdin, self.has_ended = process, process.stdin, threading.Event()
+        self.process, self.has_ended = process, threading.Event()
+        #: Its input, which nothing waits to write. Empty bytes close it.
+        self.inbox = SimpleQueue[bytes]()
+        _beside(_feed, process.stdin, self.inbox)
         self._pumps = [_beside(_pump, process.stdout, take), _beside(_pump, process.stderr, log.note)]
         _beside(self._wait)
 
     def _wait(self) -> None:
         self.process.wait()
+        self.inbox.put(b"")
         deadline = time.monotonic() + _DRAIN_SECONDS
         for pump in self._pumps:
             pump.join(max(deadline - time.monotonic(), 0))
@@ -91,7 +96,8 @@ class Doing:
     ) -> int:
         """Return the exit code. What the program prints is the task's text, unless `take` has it."""
         with self.started(command, cwd, env or {}, take or self.say) as program:
-            _beside(_feed, program.stdin, stdin.encode(errors="replace") if isinstance(stdin, str) else stdin)
+            program.inbox.put(stdin.encode(errors="replace") if isinstance(stdin, str) else stdin)
+            program.inbox.put(b"")
             while not program.has_ended.wait(_TICK):
                 self.check()
             return program.process.returncode

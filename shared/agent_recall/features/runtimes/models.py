@@ -9,7 +9,7 @@ from agent_recall.features.teams.models import AgentDraft
 from agent_recall.kernel.clock import HOUR
 from agent_recall.kernel.redaction import redact
 from agent_recall.kernel.schema import AnyCase, Id, Listed, Name, Redacted, Schema, text
-from agent_recall.kernel.turns import Access, Kind, Remembers
+from agent_recall.kernel.turns import Access, Effort, Kind, Remembers
 from agent_recall.kernel.wire import OWN_MODEL
 
 _ALIASES = {"claude": "claude-code", "deepseek-harness": "dsh"}
@@ -47,7 +47,6 @@ Headers = dict[
     Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,100}$")],
     Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=r"^[ -~]*$")],
 ]
-Effort = Annotated[Literal["", "minimal", "low", "medium", "high", "xhigh"], AnyCase]
 Plugins = list[Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,80}@[\w.-]{1,80}$")]]
 
 
@@ -69,7 +68,7 @@ class Settings(Schema):
     device: Id | None = None
     #: Fields that are laid over each request's.
     body: Annotated[dict[str, Any], AfterValidator(_body)] = Field(default_factory=dict)
-    effort: Effort = ""
+    effort: Annotated[Effort, AnyCase] = ""
     plugins: Annotated[Plugins, Field(max_length=50), Listed] = Field(default_factory=list)
 
 
