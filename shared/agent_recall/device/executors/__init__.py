@@ -1,1 +1,0 @@
-"""Drives each kind of runtime through one turn."""

@@ -1,1 +1,0 @@
-"""Rooms in which a person talks to several agents."""

@@ -1,1 +1,0 @@
-"""Runtimes, the agents that are saved on them, and their turns."""
