@@ -137,3 +137,22 @@ def test_no_file_outside_the_work_tree_is_read(device, web):
         {"chainId": "c", "files": dict.fromkeys(names, "0"), "unmerged": True, "branch": "--help"}
     )
     assert (finding["files"], finding["merged"]) == (dict.fromkeys(names), False)
+
+
+@pytest.mark.parametrize("moment", ["start", "prompt"])
+def test_a_summary_does_not_repeat_a_memory_without_its_caution(laptop, web, moment):
+    laptop.prompt(f"Remember that {RETRIES} Then tidy the upload retry tests.", web)
+    laptop.hook("SessionEnd", web)
+    laptop.settle()
+    (web / "src/client.py").write_text("RETRIES = 9\n")
+
+    is_start = moment == "start"
+    given = (
+        laptop.hook("SessionStart", web, session="s2")
+        if is_start
+        else laptop.prompt(ASKED, web, session="s2")
+    )
+
+    assert given.count(RETRIES) == 1
+    assert f"changed since] {RETRIES}" in given
+    assert "User: Then tidy the upload retry tests." in given

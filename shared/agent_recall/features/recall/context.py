@@ -36,6 +36,7 @@ from agent_recall.features.recall.packing import Offer, Packer
 from agent_recall.features.recall.relevance import PROMPT_BAR, prompt_relevance, relevance, worth_injecting
 from agent_recall.features.recall.search import Found, MemorySearch, Reach
 from agent_recall.features.recall.skills import SkillOffers
+from agent_recall.features.recall.summaries import with_memories_for_their_words
 from agent_recall.kernel.clock import DAY, Clock
 from agent_recall.kernel.errors import NotFound
 from agent_recall.kernel.ids import digest
@@ -259,6 +260,9 @@ class ContextService:
                 self._without_taken_back(scope, seen, request) if held is None else list(map(_mark, held))
             )
             packer = Packer(request, budget, wording.opening(named), branch, self._clock.seconds())
+            offers = with_memories_for_their_words(
+                self._store, scope.user_id, offers, project_ids, self._clock.stamp()
+            )
             offers = self._with_what_holds_here(scope, offers, branch)
             for offer in (offer for offer in offers if any(_is_new(scope, seen, m) for m in offer.memories)):
                 self._memories.present(scope, offer.memories, is_read=False)
