@@ -150,3 +150,16 @@ def test_a_broken_file_stops_capture_and_is_named(laptop, acme):
 
     assert captured(laptop) == []
     assert "folders.json" in laptop.run("folder", "list", fails=True).stderr
+
+
+def test_a_work_tree_belongs_to_its_repository_also_within_a_wider_folder(laptop):
+    inner = laptop.repository("work/inner")
+    laptop.git(inner, "commit", "--allow-empty", "-m", "Start")
+    laptop.git(inner, "worktree", "add", "../tree")
+    (part := inner.parent / "tree/part").mkdir()
+    for folder in (inner.parent, inner, part):
+        laptop.run("folder", "add", str(folder))
+
+    homes = [laptop.json("remember", "Tag it.", cwd=f)["memory"]["project"] for f in (part.parent, part)]
+
+    assert homes == ["inner", "part"]

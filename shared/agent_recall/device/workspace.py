@@ -61,7 +61,13 @@ def of_folder(folder: str, started_in: str | None = None) -> dict[str, str]:
     started_in = os.path.realpath(started_in or folder)
     root, remote = _repository(folder) or (started_in if is_within(folder, started_in) else folder, None)
     main, _ = _repository(folder, hops=0) or (root, None)
-    if found := folders.containing(folder) or folders.containing(main):  # Its work tree, but not its clone.
+    found, of_main = folders.containing(folder), folders.containing(main)
+    # Its work tree, but not its clone; also one that lies in a wider chosen folder.
+    if of_main and (
+        not found or (found != of_main and not is_within(found[1]["path"], _top(folder) or root))
+    ):
+        found = of_main
+    if found:
         name, chosen = found
         return described(chosen["name"], home.device_id(), chosen["path"], None) | {"folder": name}
     if folders.containing(root):
@@ -85,14 +91,21 @@ def main_tree(folder: str) -> str | None:
     return found[0] if (found := _repository(folder, hops=0)) else None
 
 
-def _repository(folder: str, hops: int = 3) -> tuple[str, str | None] | None:
-    """The main work tree and the `origin` of the repository that a folder is in."""
+def _top(folder: str) -> str | None:
+    """Of the work tree that a folder is in."""
     top = folder
     while not os.path.exists(os.path.join(top, ".git")):
         if top == (top := os.path.dirname(top)):
             return None
     if top != folder and top == os.path.realpath(os.path.expanduser("~")):
         return None  # A repository of dotfiles does not make all of a person's folders one project.
+    return top
+
+
+def _repository(folder: str, hops: int = 3) -> tuple[str, str | None] | None:
+    """The main work tree and the `origin` of the repository that a folder is in."""
+    if (top := _top(folder)) is None:
+        return None
     git = os.path.join(top, ".git")
     if pointer := text_of(git).removeprefix("gitdir:").strip():  # A linked work tree, or a submodule.
         git = os.path.realpath(os.path.join(top, pointer))
