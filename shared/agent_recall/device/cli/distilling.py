@@ -45,7 +45,9 @@ def status(as_json: AsJson = False) -> None:
     ]
     if hold := reply["hold"]:
         lines.append(f"Waiting until {local_time(hold['until'])}: {hold['message']}")
-    lines += (f"Failed in session {one['sessionId'] or '-'}: {one['problem']}" for one in reply["failures"])
+    for one in reply["failures"]:
+        what = "A skill draft failed" if one["kind"] == "skill" else "Failed"
+        lines.append(f"{what} in session {one['sessionId'] or '-'}: {one['problem']}")
     lines += ["To try again: agent-recall distill retry"] * bool(reply["failed"])
     lines += [f"{reply['toReview']} to review: agent-recall inbox"] * bool(reply["toReview"])
     report(reply, "\n".join(lines), as_json=as_json)

@@ -73,7 +73,8 @@ _KINDS: dict[Type, str] = {
     r"|^decision\s*:|\bthe decision is\b"
     r"|\b(?:from now on|going forward)\b|^our [\w -]{2,40} (?:is|are) (?:now )?"
     r"(?:(?-i:[A-Z`\d])\S*(?: \S+)?|npm|pnpm|yarn|bun|uv|pip|poetry|pytest|ruff|main)[.!]?$"
-    r"|^the [\w -]{2,40} (?:is now (?!\w+ing\b|broken|down|fixed|green|red)|now uses|(?:has )?moved to)"
+    r"|^the [\w -]{2,40} (?:is now (?!\w+ing\b|broken|down|fixed|green|red)|(?:has )?moved to"
+    r"|now (?:use|listen|live|point|default|require|expire|run(?=s? (?:on|at|in|every)\b))s?\b)"
     r"|(?:我们|团队|项目)(?:现在|已经|都|统一|一直|不再|也)*(?:决定|选择|选用|采用|使用|用|改用|换成|改成|迁移|切换|从.{1,30}(?:迁移|切换|换|改))"
     r"|^决定|已经?(?:改用|换成|迁移到|切换到)|从现在(?:开始|起)|从今以后|以后[都请]|统一使?用",
 }
