@@ -10,6 +10,7 @@ from tests.support.tools import contents
 from tests.support.world import ok
 
 QUEUE, ASKED = "We use the Heron queue for invoices.", "Which queue do we use for invoices?"
+REWORDED = "The bird-named broker carries all bills."
 
 
 @pytest.fixture
@@ -58,22 +59,38 @@ def test_what_an_agent_sees_is_told_as_far_as_the_viewer_sees_it(world, team, al
     assert "For the builder." in briefing(builder, "any project")
 
 
-@pytest.mark.parametrize("how", ["in its words", "in the same session"])
+@pytest.mark.parametrize("how", ["in its words", "in the same session", "in no session", "by an edit"])
 def test_what_an_agent_makes_of_a_narrow_asset_stays_with_it(world, team, alice, bob, builder, how):
     open_to(alice, alice.save(QUEUE, project="web"), "agent", agents=["builder"])
     open_to(bob, builder)
     assert builder.injected(ASKED, project="web", sessionId="s1") == [QUEUE]
 
     if how == "in its words":
-        builder.save("Invoices go through the Heron queue.", project="web")
+        builder.save("Invoices go through the Heron queue.", project="web", sessionId="s2")
+    elif how == "by an edit":
+        first = builder.save("Lint first.", project="web", sessionId="s2")
+        ok(builder.patch(f"/api/memories/{first['id']}", json={"content": REWORDED}))
     else:
-        builder.save("The bird-named broker carries all bills.", project="web", sessionId="s1")
-    builder.save("Tag each release.", project="web")
+        builder.save(REWORDED, project="web", sessionId="s1" if how == "in the same session" else None)
+    builder.save("Tag each release.", project="web", sessionId="s2")
     world.settle()
 
     chat = contents(ok(bob.get(f"{team.path}/agents/builder/memories"))["memories"])
     assert bob.listed() == world.owner.listed() == chat == ["Tag each release."]
     assert len(builder.listed(owner="me")) == 2
+
+
+def test_a_reading_in_no_session_holds_back_what_is_learnt_for_twelve_hours(world, team, alice, bob, builder):
+    open_to(alice, alice.save(QUEUE, project="web"), "agent", agents=["builder"])
+    open_to(bob, builder)
+    assert builder.recall(ASKED) == [QUEUE]
+
+    builder.save(REWORDED, project="web", sessionId="s1")
+    world.clock.advance(12 * HOUR + 1)
+    builder.save("Tag each release.", project="web")
+    world.settle()
+
+    assert world.owner.listed() == ["Tag each release."]
 
 
 def test_an_agent_manages_nothing(team, alice, scout):

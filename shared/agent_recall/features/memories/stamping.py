@@ -7,7 +7,7 @@ from agent_recall.features.access.rosters import Rosters
 from agent_recall.features.memories.models import Memory
 from agent_recall.features.memories.sharing import Place, Sharing
 from agent_recall.features.projects.service import ProjectService
-from agent_recall.kernel.clock import DAY, Clock
+from agent_recall.kernel.clock import DAY, HOUR, Clock
 from agent_recall.kernel.ids import digest
 from agent_recall.kernel.scope import Scope, is_agent
 from agent_recall.kernel.sentences import sentences, significant
@@ -16,12 +16,21 @@ from agent_recall.ports.table import Item, Key, Table
 #: What follows for a memory that rests on something: see `Sharing`.
 Reach = Literal["CONFINED", "SEALED"]
 _KEPT_SECONDS, _MOST_SENTENCES = 90 * DAY, 200
+#: Where giving or learning names no session, the two count as one session for so long.
+_UNNAMED_SECONDS = 12 * HOUR
 #: A memory repeats a sentence if it holds this share of its words.
 _REPEATED = 0.5
 
 
 def _hashed(text: str) -> set[str]:
     return {digest(term)[:8] for term in significant(text)}
+
+
+def _sessions_of(before: Memory | None, after: Memory) -> set[str | None]:
+    """An edit or an import bears the name of an earlier session, and not of the one that makes it."""
+    is_edited = before is not None and after.version > before.version and not after.extractor
+    named = {after.session_id, *(source.session_id for source in after.sources)}
+    return named | {None} if is_edited or after.said_by == "import" else named
 
 
 class Stamper:
@@ -48,8 +57,12 @@ class Stamper:
         until, partition = self._clock.seconds() + _KEPT_SECONDS, f"{reach}#{scope.user_id}"
         words = [sorted(_hashed(text))[:60] for text in list(sentences(given))[:_MOST_SENTENCES]]
         items = [Item(Key(partition, f"WORDS#{digest(given)}"), {"words": words}, expires=until)]
+        soon = self._clock.seconds() + _UNNAMED_SECONDS
+        items.append(Item(Key(partition, "LATELY"), expires=soon))
         if scope.session_id:
             items.append(Item(Key(partition, f"SESSION#{digest(scope.session_id)}"), expires=until))
+        else:
+            items.append(Item(Key(partition, "UNNAMED"), expires=soon))
         self._table.batch(put=items)
 
     def _in_chat(self, agent: str, before: Memory | None, after: Memory) -> Sharing | None:
@@ -58,24 +71,25 @@ class Stamper:
         if team_id is None:
             return None
         is_new = not (known and before and (before.content, before.tags) == (after.content, after.tags))
-        is_sealed = bool(known and known.is_sealed) or (is_new and self._rests_on(agent, "SEALED", after))
-        is_confined = (
-            is_sealed
-            or bool(known and known.is_confined)
-            or (is_new and self._rests_on(agent, "CONFINED", after))
-        )
+        sessions, text = _sessions_of(before, after), " ".join([after.content, *after.tags])
+
+        def rests_on(reach: Reach) -> bool:
+            return is_new and self.follows_from(agent, reach, sessions, text)
+
+        is_sealed = bool(known and known.is_sealed) or rests_on("SEALED")
+        is_confined = is_sealed or bool(known and known.is_confined) or rests_on("CONFINED")
         return Sharing(
             place=self.place(agent, after), chat_in=team_id, is_confined=is_confined, is_sealed=is_sealed
         )
 
-    def _rests_on(self, agent: str, reach: Reach, memory: Memory) -> bool:
-        sessions = {memory.session_id, *(source.session_id for source in memory.sources)}
-        return self.follows_from(agent, reach, sessions, " ".join([memory.content, *memory.tags]))
-
     def follows_from(self, agent: str, reach: Reach, sessions: Iterable[str | None], text: str) -> bool:
-        """By the session that it comes from, whatever its words; or by its words, whatever its session."""
+        """By the session that it comes from, whatever its words; or by its words, whatever its session.
+
+        None among the sessions stands for one that is not known.
+        """
         partition = f"{reach}#{agent}"
-        if self._table.get_many(Key(partition, f"SESSION#{digest(name)}") for name in sessions if name):
+        names = {"UNNAMED", *(f"SESSION#{digest(name)}" if name else "LATELY" for name in sessions)}
+        if self._table.get_many(Key(partition, name) for name in names):
             return True
         own = _hashed(text)
         given = (
