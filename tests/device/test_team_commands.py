@@ -91,3 +91,18 @@ def test_sharing_with_one_person_and_managing_users(laptop, bobs):
     assert f"{BOB} · Member" in laptop.run("team", "show", "platform").stdout
     laptop.run("user", "remove", BOB, "--yes")
     assert BOB not in laptop.run("user", "list").stdout
+
+
+def test_archiving_keeps_the_readers_and_all_of_them_are_shown(laptop, bobs):
+    memory = laptop.json("remember", "--personal", VPN)["memory"]["id"]
+    laptop.run("access", memory, "restricted", "--user", BOB)
+
+    laptop.run("access", memory, "--archived")
+    assert bobs.stored() == []
+    assert "restricted to bob" in laptop.run("access", memory, "--active").stdout
+    assert bobs.stored() == [VPN]
+
+    laptop.run("access", memory, "private")
+    laptop.run("share", "send", memory, BOB)
+    bobs.run("share", "accept", bobs.run("share", "list").stdout.split()[-1])
+    assert "team, and shared with bob" in laptop.run("access", memory, "team").stdout

@@ -139,3 +139,25 @@ def test_ones_own_change_of_password_is_logged(world, alice):
 
     latest = ok(world.owner.get("/api/audit", params={"system": True}))["entries"][0]
     assert (latest["action"], latest["actorId"]) == ("user.password", alice.user_id)
+
+
+def test_links_end_with_their_senders_role(world, alice, bob):
+    ok(world.owner.patch(f"/api/admin/users/{alice.email}", json={"isAdmin": True}))
+    links = [
+        ok(alice.post(f"/api/admin/users/{bob.email}/password", json={}))["url"],
+        ok(alice.post("/api/admin/invitations", json={"email": "new@example.com"}))["url"],
+    ]
+
+    ok(world.owner.patch(f"/api/admin/users/{alice.email}", json={"isAdmin": False}))
+
+    assert [join(world, link)[1].status_code for link in links] == [401, 401]
+    assert ok(world.owner.get("/api/admin/invitations"))["invitations"] == []
+
+
+def test_a_role_changes_only_when_one_is_named_and_needs_a_team(world, team, alice):
+    team.add(alice, "admin")
+
+    again = ok(world.owner.post(f"{team.path}/members", json={"email": alice.email}))
+    teamless = world.owner.post("/api/admin/invitations", json={"email": "new@example.com", "role": "admin"})
+
+    assert (again["member"]["role"], teamless.status_code) == ("admin", 400)

@@ -82,7 +82,7 @@ def _server(settings: dict[str, object]) -> Iterator[Finding]:
             status = f" ({error.status})" if isinstance(error, ApiError) else ""
             yield Finding(name, f"the server rejected it{status}" if secret else "there is none", fix, True)
             return
-    yield Finding("token", f"accepted, for {user['email']}")
+    yield Finding("token", f"accepted, for {user['email'] or user['displayName']}")
     try:
         state = Client(url, token).request("GET", "/api/status")
     except (ApiError, Unreachable) as error:

@@ -21,7 +21,10 @@ WithTeam = Annotated[str | None, typer.Option(help="Needed if you are in several
 Users = Annotated[list[str] | None, typer.Option("--user", help=f"An email address. {_REPEATABLE}")]
 Roles = Annotated[list[str] | None, typer.Option("--role", help=f"admin or member. {_REPEATABLE}")]
 Agents = Annotated[list[str] | None, typer.Option("--agent", help=f"One to bind. {_REPEATABLE}")]
-Archived = Annotated[bool, typer.Option("--archived", help="Keep the list, and let nobody read it.")]
+Archived = Annotated[
+    bool | None,
+    typer.Option("--archived/--active", help="Alone, it keeps the list. Nobody else reads what is archived."),
+]
 
 
 def _described(asset: dict[str, Any]) -> str:
@@ -29,11 +32,11 @@ def _described(asset: dict[str, Any]) -> str:
         *(one["name"] for one in (*asset["users"], *asset["recipients"])),
         *(f"{r}s" for r in asset["roles"]),
     ]
+    joined_by = " to " if asset["visibility"] == "restricted" else ", and shared with "
     facts = [
         asset["kind"].replace("_", " "),
         f"{asset['owner']['name']}'s",
-        asset["visibility"]
-        + f" to {', '.join(readers)}" * bool(readers and asset["visibility"] == "restricted"),
+        asset["visibility"] + f"{joined_by}{', '.join(readers)}" * bool(readers),
         f"bound to {', '.join(one['name'] for one in asset['bindings'])}" * bool(asset["bindings"]),
         f"version {asset['version']}",
         asset["status"],
@@ -66,18 +69,21 @@ def access(
     users: Users = None,
     roles: Roles = None,
     agents: Agents = None,
-    archived: Archived = False,
+    archived: Archived = None,
     as_json: AsJson = False,
 ) -> None:
     """Show or replace who may read an asset."""
+    status = "archived" if archived else "active"
     if visibility:
         body = {"visibility": visibility, "teamId": team, "users": users, "roles": roles, "agents": agents}
-        body["status"] = "archived" if archived else "active"
+        body["status"] = status
         reply = Client().request("PUT", route("assets", asset_id, "access"), body)
         if visibility.lower() in ("restricted", "agent") and not (users or roles or agents):
             note("Nobody is named, so nobody else can read it. Name them with --user, --role or --agent.")
-    elif team or users or roles or agents or archived:
+    elif team or users or roles or agents:
         raise DeviceError("Say the visibility too: private, team, restricted or agent.")
+    elif archived is not None:
+        reply = Client().request("PUT", route("assets", asset_id, "access"), {"status": status})
     else:
         reply = Client().request("GET", route("assets", asset_id))
     report(

@@ -203,7 +203,7 @@ def share(
     users: sharing.Users = None,
     roles: sharing.Roles = None,
     agents: sharing.Agents = None,
-    archived: sharing.Archived = False,
+    archived: sharing.Archived = None,
     as_json: AsJson = False,
 ) -> None:
     """Show or replace who may read a skill, and which agents it is bound to."""

@@ -66,11 +66,12 @@ def delete(which: Which, yes: Yes = False) -> None:
 def add(
     which: Which,
     email: str,
-    role: Annotated[str, typer.Option(help="member or admin.")] = "member",
+    role: Annotated[str | None, typer.Option(help="member or admin. Someone new is a member.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a user to a team, or change a member's role."""
-    reply = Client().request("POST", route("teams", which, "members"), {"email": email, "role": role})
+    body = {"email": email} | ({"role": role} if role else {})
+    reply = Client().request("POST", route("teams", which, "members"), body)
     report(reply, f"{reply['member']['email']} is a {_ROLES[reply['member']['role']]}.", as_json=as_json)
 
 

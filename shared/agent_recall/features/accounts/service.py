@@ -186,13 +186,16 @@ class AccountService:
                 return str(item.data["user"])
         raise Unauthorized("This link has been used or is too old. Get a new one with: agent-recall open")
 
-    def reset_code(self, user_id: str) -> str:
-        return self._issue(user_id, "RESET", RESET_SECONDS)
+    def reset_code(self, user_id: str, sender: str) -> str:
+        return self._issue(user_id, "RESET", RESET_SECONDS, sender=sender)
+
+    def is_admin(self, user_id: str) -> bool:
+        return any(user.is_admin for user in self.users([user_id]).values())
 
     def reset_of(self, code: str) -> Item | None:
-        """It holds until the password is set."""
+        """It holds until the password is set, while its sender is a System Admin."""
         item = self._table.get(secret_key(code, "RESET"))
-        return item if item and self._is_current(item) else None
+        return item if item and self._is_current(item) and self.is_admin(item.data["sender"]) else None
 
     def _is_current(self, secret: Item) -> bool:
         profile = self._table.get(_profile_key(secret.data["user"]))
@@ -205,9 +208,9 @@ class AccountService:
 
         until_settled(attempt)
 
-    def _issue(self, user_id: str, kind: str, lifetime: float) -> str:
+    def _issue(self, user_id: str, kind: str, lifetime: float, **facts: str) -> str:
         secret = secrets.token_urlsafe(32)
-        data = {"user": user_id, "generation": self._profile(user_id).data.get("generation")}
+        data = {"user": user_id, "generation": self._profile(user_id).data.get("generation"), **facts}
         self._table.transact(
             Put(Item(secret_key(secret, kind), data, expires=self._clock.seconds() + lifetime))
         )

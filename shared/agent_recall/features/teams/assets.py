@@ -88,6 +88,8 @@ class AssetService:
 
     def _wanted(self, reader: Reader, holding: Holding, before: Access, change: AccessChange) -> Access:
         is_owner, is_archived = reader.id == holding.owner_id, change.status == "archived"
+        if change.visibility is None:
+            return before.model_copy(update={"is_archived": is_archived})
         if change.visibility == "private":
             kept = Access() if is_owner else before.without_team()
             return kept.model_copy(update={"is_archived": is_archived and is_owner})
@@ -110,15 +112,13 @@ class AssetService:
 
     def _member(self, team: Roster, name: str) -> str:
         if (user := self._accounts.named(name)) is None or user.id not in team.members:
-            raise Invalid(
-                "Each user that you name must be a member of the team. See them with: agent-recall team show"
-            )
+            raise Invalid(f"{name} is not a member of the team. See who is with: agent-recall team show")
         return user.id
 
     def _team(self, reader: Reader, name: str | None) -> Roster:
         if name is None and len(reader.teams) != 1:
             raise Invalid(
-                "Say which team."
+                f"Say which team: {', '.join(sorted(team.name for team in reader.teams.values()))}."
                 if reader.teams
                 else "You are in no team. A System Admin can add you to one."
             )

@@ -114,7 +114,8 @@ class AgentList(Schema):
 class AccessChange(Schema):
     """It replaces who in a team may read an asset. `private` also ends sharing with single people."""
 
-    visibility: Annotated[Visibility, AnyCase]
+    #: It may be left out to change the status alone.
+    visibility: Annotated[Visibility, AnyCase] | None = None
     #: An id or a name. It may be left out if the asset is in a team already, or the caller in only one.
     team_id: Name | None = None
     #: For `restricted`: email addresses or ids, and roles.
@@ -127,6 +128,8 @@ class AccessChange(Schema):
 
     @model_validator(mode="after")
     def _names_only_whom_it_can(self) -> Self:
+        if self.visibility is None and self.model_fields_set != {"status"}:
+            raise ValueError("Say the visibility: private, team, restricted or agent.")
         if (self.users or self.roles) and self.visibility != "restricted":
             raise ValueError("Only a restricted asset names users or roles.")
         if self.agents and self.visibility == "private":

@@ -23,7 +23,7 @@ from agent_recall.features.teams.models import (
 )
 from agent_recall.features.teams.service import TeamService
 from agent_recall.kernel.clock import DAY, Clock
-from agent_recall.kernel.errors import Conflict, Forbidden, NotFound, Unauthorized
+from agent_recall.kernel.errors import Conflict, Forbidden, Invalid, NotFound, Unauthorized
 from agent_recall.kernel.ids import digest, new_id
 from agent_recall.kernel.scope import Scope
 from agent_recall.ports.table import Delete, Item, Key, Put, Table
@@ -78,9 +78,8 @@ class PeopleService:
         self._accounts.set_password(user.id, reset.password, *entry)
         if reset.revoke_tokens:
             self._tokens.revoke_all(user.id)
-        return ResetLink(
-            url=None if reset.password else f"{base_url}/join?code={self._accounts.reset_code(user.id)}"
-        )
+        code = None if reset.password else self._accounts.reset_code(user.id, scope.user_id)
+        return ResetLink(url=code and f"{base_url}/join?code={code}")
 
     def remove(self, scope: Scope, who: str) -> None:
         """With their agents. All that they have stored is erased."""
@@ -102,6 +101,8 @@ class PeopleService:
         self._accounts.require_admin(scope)
         if self._accounts.named(draft.email):
             raise Conflict("There is already an account with this email address. Add it to a team as it is.")
+        if draft.role == "admin" and not draft.team_id:
+            raise Invalid("A role holds in a team, so name one. For a System Admin: agent-recall user admin")
         invitation = Invitation(
             id=new_id(),
             email=draft.email,
@@ -122,7 +123,8 @@ class PeopleService:
     def invitations(self, scope: Scope) -> list[Invitation]:
         self._accounts.require_admin(scope)
         found = (Invitation.model_validate(item.data) for item in self._table.query("INVITATIONS"))
-        return sorted(found, key=lambda invitation: invitation.email)
+        holding = (invitation for invitation in found if self._accounts.is_admin(invitation.invited_by))
+        return sorted(holding, key=lambda invitation: invitation.email)
 
     def uninvite(self, scope: Scope, name: str) -> None:
         """By its id or its address."""
@@ -161,7 +163,7 @@ class PeopleService:
         listed = self._table.get(_listing(secret.data["email"])) if secret else None
         if secret and listed and listed.data == secret.data:
             invitation = Invitation.model_validate(listed.data)
-            if (sender := self._accounts.named(invitation.invited_by)) and sender.is_admin:
+            if self._accounts.is_admin(invitation.invited_by):
                 return listed, invitation
         raise Unauthorized(_USED)
 

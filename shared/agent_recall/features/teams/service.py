@@ -124,14 +124,15 @@ class TeamService:
             self._agenda.review_sharing(user_id)
 
     def add_member(self, scope: Scope, name: str, draft: MemberDraft) -> TeamMember:
-        """Someone who is in the team already gets the role."""
+        """Someone who is in the team already gets the role, if one is named."""
         team = self.managed(scope, name)
         if (user := self._accounts.named(draft.email)) is None:
             raise NotFound(
                 "No user has this email address. A System Admin can invite them: agent-recall user "
                 "invite EMAIL"
             )
-        return self.admit(scope, team.id, user.id, draft.role)
+        kept = None if "role" in draft.model_fields_set else team.role_of(user.id)
+        return self.admit(scope, team.id, user.id, kept or draft.role)
 
     def set_role(self, scope: Scope, name: str, who: str, role: Role) -> TeamMember:
         team = self.managed(scope, name)
