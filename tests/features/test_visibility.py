@@ -161,12 +161,12 @@ def test_access_names_only_members_and_says_what_is_wrong(world, team, alice, ca
     def refusal(**body):
         return alice.put(address, json=body).json()["error"]["message"]
 
-    assert "must be a member" in refusal(visibility="restricted", users=[carol.email])
+    assert "carol@example.com is not a member" in refusal(visibility="restricted", users=[carol.email])
     assert "no team of this name" in refusal(visibility="team", teamId=other.id)
     assert "no agent of this name" in refusal(visibility="agent", agents=["scout"])
     assert "Only a restricted" in refusal(visibility="team", roles=["admin"])
     other.add(alice)
-    assert refusal(visibility="team") == "Say which team."
+    assert refusal(visibility="team") == "Say which team: Other, Platform."
 
 
 @pytest.mark.parametrize("end", ["withdraw", "reject"])

@@ -100,6 +100,7 @@ SPECIAL = {
     "/api/proxy/": {"name": "openai"},
 }
 MORE = {
+    "/api/assets/{asset_id}/access": ["visibility"],
     "/api/history/pieces": ["pieces"],
     "/api/history/catch-up": ["sessions"],
     "/api/memories/{memory_id}": ["content"],

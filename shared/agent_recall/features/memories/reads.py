@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Protocol
 
 from agent_recall.features.access.audit import AuditLog
@@ -32,14 +31,18 @@ class Reads:
         """A description alone does not confine a whole session: bound skills are listed in every one."""
         read = defaultdict(list)
         for head in (head for head in heads if head.owner_id != reader.id):
-            self.opened(replace(scope, session_id=None), reader, head, head.description)
+            self.opened(scope, reader, head, head.description, marks_session=False)
             for log in filter(None, (head.owner_id, head.access.team_log)):
                 read[log].append(head.id)
         for log, asset_ids in read.items():
             self._audit.note_read(scope, log, asset_ids)
 
-    def opened(self, scope: Scope, reader: Reader, head: Head, text: str) -> None:
+    def opened(
+        self, scope: Scope, reader: Reader, head: Head, text: str, *, marks_session: bool = True
+    ) -> None:
         agent = next((agent for agent in reader.agents() if agent.id == reader.id), None)
         if agent and head.access.visibility != "team":
             is_open = right(self._rosters.reader(agent.owner_id), head.owner_id, head.access) >= Right.READ
-            self._stamper.note_given(scope, text, "CONFINED" if is_open else "SEALED")
+            self._stamper.note_given(
+                scope, text, "CONFINED" if is_open else "SEALED", marks_session=marks_session
+            )

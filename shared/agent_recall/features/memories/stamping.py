@@ -52,17 +52,17 @@ class Stamper:
         found = self._projects.by_ids(Scope(owner), filter(None, [memory.project_id]))
         return Place.of(found.get(memory.project_id or ""))
 
-    def note_given(self, scope: Scope, given: str, reach: Reach) -> None:
+    def note_given(self, scope: Scope, given: str, reach: Reach, *, marks_session: bool = True) -> None:
         """An agent is getting this, which not all of its team may read. Only hashes are kept."""
-        until, partition = self._clock.seconds() + _KEPT_SECONDS, f"{reach}#{scope.user_id}"
+        now, partition = self._clock.seconds(), f"{reach}#{scope.user_id}"
         words = [sorted(_hashed(text))[:60] for text in list(sentences(given))[:_MOST_SENTENCES]]
+        until, soon = now + _KEPT_SECONDS, now + _UNNAMED_SECONDS
         items = [Item(Key(partition, f"WORDS#{digest(given)}"), {"words": words}, expires=until)]
-        soon = self._clock.seconds() + _UNNAMED_SECONDS
-        items.append(Item(Key(partition, "LATELY"), expires=soon))
-        if scope.session_id:
-            items.append(Item(Key(partition, f"SESSION#{digest(scope.session_id)}"), expires=until))
-        else:
-            items.append(Item(Key(partition, "UNNAMED"), expires=soon))
+        if marks_session:
+            marks = {f"SESSION#{digest(scope.session_id)}": until} if scope.session_id else {"UNNAMED": soon}
+            items += (
+                Item(Key(partition, name), expires=at) for name, at in {**marks, "LATELY": soon}.items()
+            )
         self._table.batch(put=items)
 
     def _in_chat(self, agent: str, before: Memory | None, after: Memory) -> Sharing | None:
