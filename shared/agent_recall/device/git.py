@@ -10,7 +10,7 @@ import os
 import re
 from hashlib import sha256
 
-from agent_recall.device.workspace import is_within, text_of
+from agent_recall.device.workspace import is_within, text_of, work_tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,12 +45,10 @@ class WorkTree:
     @classmethod
     def of(cls, folder: str, seconds: float = 5) -> WorkTree | None:
         """`seconds` is how long git may take for one question."""
-        top = folder = os.path.realpath(folder)
-        while not os.path.exists(git := os.path.join(top, ".git")):
-            if top == (top := os.path.dirname(top)):
-                return None
-        if top != folder and top == os.path.realpath(os.path.expanduser("~")):
+        folder = os.path.realpath(folder)
+        if (top := work_tree(folder)) is None:
             return None
+        git = os.path.join(top, ".git")
         if pointer := text_of(git).removeprefix("gitdir:").strip():
             git = os.path.realpath(os.path.join(top, pointer))
         return cls(folder, top, git, seconds)

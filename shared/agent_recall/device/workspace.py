@@ -64,7 +64,7 @@ def of_folder(folder: str, started_in: str | None = None) -> dict[str, str]:
     found, of_main = folders.containing(folder), folders.containing(main)
     # Its work tree, but not its clone; also one that lies in a wider chosen folder.
     if of_main and (
-        not found or (found != of_main and not is_within(found[1]["path"], _top(folder) or root))
+        not found or (found != of_main and not is_within(found[1]["path"], work_tree(folder) or root))
     ):
         found = of_main
     if found:
@@ -91,8 +91,8 @@ def main_tree(folder: str) -> str | None:
     return found[0] if (found := _repository(folder, hops=0)) else None
 
 
-def _top(folder: str) -> str | None:
-    """Of the work tree that a folder is in."""
+def work_tree(folder: str) -> str | None:
+    """The top of the one that a folder is in."""
     top = folder
     while not os.path.exists(os.path.join(top, ".git")):
         if top == (top := os.path.dirname(top)):
@@ -104,7 +104,7 @@ def _top(folder: str) -> str | None:
 
 def _repository(folder: str, hops: int = 3) -> tuple[str, str | None] | None:
     """The main work tree and the `origin` of the repository that a folder is in."""
-    if (top := _top(folder)) is None:
+    if (top := work_tree(folder)) is None:
         return None
     git = os.path.join(top, ".git")
     if pointer := text_of(git).removeprefix("gitdir:").strip():  # A linked work tree, or a submodule.

@@ -13,7 +13,7 @@ from agent_recall.device.client import Client
 from agent_recall.device.home import DeviceError
 from agent_recall.device.skills.addresses import Address, is_address, parse
 from agent_recall.device.transport import caller_headers
-from agent_recall.device.workspace import Place, described, locate, main_tree, of_folder
+from agent_recall.device.workspace import Place, described, locate, main_tree, of_folder, work_tree
 from agent_recall.kernel.remotes import normalise_remote
 
 if TYPE_CHECKING:
@@ -101,9 +101,8 @@ def _of_folder(given: str) -> Source:
         raise DeviceError(f"{given} is not a folder. Give a folder, or a git URL.")
     folder = Path(os.path.realpath(os.path.expanduser(given)))
     top, title = folder, folder.name or "root"
-    if main_tree(str(folder)):
-        top = next(above for above in (folder, *folder.parents) if (above / ".git").exists())
-        title = _title(of_folder(str(top)))
+    if tree := work_tree(str(folder)):
+        top, title = Path(tree), _title(of_folder(tree))
     return Source(folder, str(folder), locate(str(folder)), title, folder.relative_to(top).parts)
 
 

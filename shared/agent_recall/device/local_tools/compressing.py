@@ -11,6 +11,7 @@ from agent_recall.device.local_tools.caller import Caller
 from agent_recall.device.local_tools.markdown import one_line
 from agent_recall.device.local_tools.outline import outline
 from agent_recall.device.local_tools.tool import Reply
+from agent_recall.device.workspace import work_tree
 from agent_recall.kernel.schema import Name, Schema
 from agent_recall.kernel.scrubbing import scrub
 
@@ -51,9 +52,8 @@ def memory_compress_file(request: Compression, caller: Caller) -> Reply:
 
 def _name(path: Path, tree: WorkTree | None) -> str:
     """From the top of the work tree, or outside git from the agent's folder. Any other file's is whole."""
-    top = here = Path.cwd().resolve()
-    if tree:
-        top = next(folder for folder in (here, *here.parents) if (folder / ".git").exists())
+    here = Path.cwd().resolve()
+    top = Path(work_tree(str(here)) or here) if tree else here
     return (path.relative_to(top) if path.is_relative_to(top) else path).as_posix()
 
 

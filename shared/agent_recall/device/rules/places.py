@@ -53,8 +53,7 @@ def top_of(folder: str) -> str:
     path = Path(os.path.realpath(os.path.expanduser(folder.replace("\0", ""))))
     if chosen := folders.containing(str(path)):
         return str(chosen[1]["path"])
-    trees = (above for above in (path, *path.parents) if (above / ".git").exists())
-    return str(next(trees, path) if workspace.main_tree(str(path)) else path)
+    return workspace.work_tree(str(path)) or str(path)
 
 
 def identity_of(folder: str) -> str:

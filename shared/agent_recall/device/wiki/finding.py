@@ -72,9 +72,7 @@ def find(path: Path, origin: Mapping[str, str | None] | None = None) -> Root:
         raise DeviceError(f"There is no {path}. Name a file or a folder.")
     is_folder = os.path.isdir(path)
     folder = Path(os.path.realpath(path if is_folder else path.parent))
-    top = folder
-    if workspace.main_tree(str(folder)):
-        top = next(above for above in (folder, *folder.parents) if (above / ".git").exists())
+    top = Path(workspace.work_tree(str(folder)) or folder)
     source = (origin or {}).get("source")
     base, *aliases = (redact(_plain(name).rstrip("/")) for name in _names(source, top))
     within = _plain("".join(f"{part}/" for part in folder.relative_to(top).parts))
