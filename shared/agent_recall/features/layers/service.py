@@ -7,7 +7,7 @@ from itertools import islice
 from agent_recall.features.layers.models import PERSONA, Layers, Line, Page, StoredLine, StoredPage, seal
 from agent_recall.features.layers.topics import BUILT_IN, GENERAL, topic_of
 from agent_recall.features.memories.models import Memory
-from agent_recall.features.memories.rows import PERSONAL
+from agent_recall.features.memories.rows import PERSONAL, is_in
 from agent_recall.features.memories.service import MemoryService
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.projects.service import ProjectService
@@ -164,7 +164,7 @@ class LayerService:
 
     def _holding(self, owner: str, chains: Iterable[str], project_ids: Sequence[str]) -> dict[str, Memory]:
         now, memories = self._clock.stamp(), self._store.latest(owner, chains)
-        return {m.chain_id: m for m in memories if m.holds(now) and (m.project_id or PERSONAL) in project_ids}
+        return {m.chain_id: m for m in memories if m.holds(now) and is_in(m, project_ids)}
 
     def _write(self, owner: str, project_id: str, seen: Item | None, pages: Sequence[StoredPage]) -> None:
         data = {"project": project_id, "pages": [page.model_dump(by_alias=False) for page in pages]}

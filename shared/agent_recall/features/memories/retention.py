@@ -62,11 +62,7 @@ class Retention:
         scope.require("read" if is_trial else "write")
         reach = self._projects.in_reach(scope, rows.PERSONAL)
         expired, stale = (
-            list(
-                islice(
-                    (m for m in found if reach is None or (m.project_id or rows.PERSONAL) in reach), _AT_ONCE
-                )
-            )
+            list(islice((m for m in found if rows.is_in(m, reach)), _AT_ONCE))
             for found in (self._expired(scope), self._stale(scope))
         )
         return AutoForgotten(

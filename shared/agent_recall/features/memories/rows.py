@@ -1,6 +1,6 @@
 """How a memory is laid out in the Table and in Blobs. docs/storage.md has the whole table of keys."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import zstandard
@@ -30,6 +30,11 @@ def version_key(owner: str, memory: Memory) -> Key:
 def salt_key(owner: str, chain_id: str) -> Key:
     """Copies of a summary are encrypted with this. It goes when anything is taken out of the summary."""
     return chain_key(owner, chain_id, "SALT")
+
+
+def is_in(memory: Memory, project_ids: Container[str] | None) -> bool:
+    """None stands for every project."""
+    return project_ids is None or (memory.project_id or PERSONAL) in project_ids
 
 
 def list_partition(owner: str, kind: str, project_id: str | None = None) -> str:

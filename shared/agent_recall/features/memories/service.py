@@ -182,7 +182,7 @@ class MemoryService:
             found = []
         elif request.session_id:
             members = self._store.of_session(scope.user_id, request.session_id, newest_first=True)
-            found = (m for m in members if not project_ids or (m.project_id or rows.PERSONAL) in project_ids)
+            found = (m for m in members if rows.is_in(m, project_ids))
         else:
             found = self._store.newest(scope.user_id, kinds_of(request), project_ids)
         now = self._clock.stamp()

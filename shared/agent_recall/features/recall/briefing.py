@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 from agent_recall.features.layers.models import Page
 from agent_recall.features.layers.service import LayerService
 from agent_recall.features.memories.models import Memory
-from agent_recall.features.memories.rows import PERSONAL
+from agent_recall.features.memories.rows import is_in
 from agent_recall.features.memories.shared import Chain, SharedMemories, View
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.recall.packing import Offer
@@ -58,12 +58,7 @@ class Briefing:
             "recent in this project": [m for m in in_project if m.origin != "summary"][:_MEMORIES],
         }
         first, last = (
-            [
-                Offer([m], why)
-                for why, found in groups.items()
-                for m in found
-                if (m.project_id or PERSONAL) in project_ids
-            ]
+            [Offer([m], why) for why, found in groups.items() for m in found if is_in(m, project_ids)]
             for groups in (own, latest)
         )
         layers = self._layers.read(owner, project_ids, _LINES)

@@ -7,7 +7,7 @@ from itertools import islice
 from agent_recall.features.indexing.models import Ref
 from agent_recall.features.memories import git
 from agent_recall.features.memories.models import Memory, MemoryFilter
-from agent_recall.features.memories.rows import PERSONAL
+from agent_recall.features.memories.rows import is_in
 from agent_recall.features.memories.service import kinds_of
 from agent_recall.features.memories.shared import SharedMemories, View, chain_of
 from agent_recall.features.memories.source import where
@@ -93,7 +93,7 @@ class MemorySearch:
             found = [
                 memory
                 for memory in self._store.as_of(owner, own, reach.wanted.as_of)
-                if reach.project_ids is None or (memory.project_id or PERSONAL) in reach.project_ids
+                if is_in(memory, reach.project_ids)
             ]
             if reach.view and any(holder != owner for holder, _ in entries):
                 found += self._shared.as_of(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from agent_recall.features.memories.rows import PERSONAL
+from agent_recall.features.memories.rows import is_in
 from agent_recall.features.memories.store import MemoryStore
 from agent_recall.features.recall.packing import Offer
 from agent_recall.kernel.sentences import sentences
@@ -20,9 +20,7 @@ def with_memories_for_their_words(
             continue
         text = summary.content
         for memory in store.citing(owner, summary.session_id):
-            if not memory.holds(now) or not (
-                project_ids is None or (memory.project_id or PERSONAL) in project_ids
-            ):
+            if not (memory.holds(now) and is_in(memory, project_ids)):
                 continue
             quotes = (source.quote for source in memory.sources if source.session_id == summary.session_id)
             if (rest := _without(text, {part for quote in quotes for part in sentences(quote)})) != text:
